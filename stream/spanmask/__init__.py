@@ -1,0 +1,1 @@
+"""Takes personal data out of LLM-agent traces and leaves them debuggable."""

@@ -1,0 +1,21 @@
+"""The ways spanmask fails. No message ever quotes a record, so all of them are safe to log."""
+
+
+class SpanmaskError(Exception):
+    """The work could not be done. The command exits with status 1."""
+
+
+class ConfigError(SpanmaskError):
+    """Wrong use, or a mistake in a configuration, policy or key. The command exits with status 2."""
+
+
+class BadRecordError(SpanmaskError):
+    """A record that no retry will make readable."""
+
+    def __init__(self, reason: str, detail: str) -> None:
+        super().__init__(detail)
+        self.reason = reason  # one of a few fixed words, fit for a metric label
+
+
+class KeyUnavailableError(SpanmaskError):
+    """The right key cannot be had just now. Nothing was changed, so the caller may wait and try again."""

@@ -1,0 +1,1 @@
+"""What to mask where: the policy file, and its compiled form."""

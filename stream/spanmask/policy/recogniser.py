@@ -1,0 +1,12 @@
+"""The `recogniser` section of a policy."""
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class RecogniserSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    enabled: bool = True
+    pipeline: str | None = Field(None, description="An installed spaCy pipeline or its folder; default: ours.")
+    labels: dict[str, str] = Field({}, description="The pipeline's entity labels, mapped to kinds.")
+    threshold: float = Field(0.3, gt=0, lt=1, description="Lower finds more and over-masks more.")

@@ -1,0 +1,1 @@
+"""Kinds of personal data, their canonical forms, keys and placeholders."""

@@ -1,0 +1,45 @@
+"""Keys, and what the engine asks of whatever holds them."""
+
+import base64
+import hmac
+from typing import Protocol
+
+from spanmask.errors import ConfigError
+
+MIN_KEY_BYTES = 32
+
+
+class Key:
+    def __init__(self, secret: bytes) -> None:
+        if len(secret) < MIN_KEY_BYTES:
+            raise ConfigError(f"the key has {len(secret)} bytes and needs {MIN_KEY_BYTES} (64 hex digits)")
+        self._secret = secret
+        self.id = self.token("key-id", 8)
+
+    def mac(self, message: str) -> bytes:
+        return hmac.digest(self._secret, message.encode("utf-8", "surrogatepass"), "sha256")
+
+    def token(self, message: str, width: int) -> str:
+        whole_groups = -(-width // 8) * 5
+        return base64.b32encode(self.mac(message)[:whole_groups])[:width].decode()
+
+
+class KeySource(Protocol):
+    def key_at(self, span_seconds: float | None, record_seconds: float | None) -> Key:
+        """The key for a span that started, or else was produced, then. May raise KeyUnavailableError."""
+
+    def knows(self, key_id: str) -> bool:
+        """Whether placeholders in a span with this stamp are ours."""
+
+
+class FixedKey:
+    """One key for all time."""
+
+    def __init__(self, key: Key) -> None:
+        self.key = key
+
+    def key_at(self, span_seconds: float | None, record_seconds: float | None) -> Key:
+        return self.key
+
+    def knows(self, key_id: str) -> bool:
+        return key_id == self.key.id
