@@ -1,0 +1,61 @@
+"""One JSON object a line, or plain lines on a terminal. An exception's message is never written."""
+
+import logging
+import sys
+import traceback
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+_log = logging.getLogger("spanmask")
+
+
+def log(level: int, message: str, **fields: Any) -> None:
+    """Fields hold names, positions and counts: never anything read from a record."""
+    _log.log(level, message, extra={"fields": fields})
+
+
+def describe(error: BaseException) -> str:
+    """The type and the place. The message may quote a record."""
+    frames = traceback.extract_tb(error.__traceback__)[-3:]
+    places = " < ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in reversed(frames))
+    return type(error).__name__ + (f" at {places}" if places else "")
+
+
+class Formatter(logging.Formatter):
+    def __init__(self, as_json: bool) -> None:
+        super().__init__()
+        self._as_json = as_json
+
+    def format(self, record: logging.LogRecord) -> str:
+        fields = dict(getattr(record, "fields", {}))
+        if record.exc_info and record.exc_info[1]:
+            fields["error"] = describe(record.exc_info[1])
+        time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+        level, message = record.levelname.lower(), _message(record)
+        if self._as_json:
+            line = {"time": time, "level": level, "logger": record.name, "message": message, **fields}
+            return orjson.dumps(line, default=str).decode()
+        return " ".join([time[11:19], f"{level:7}", message, *(f"{k}={v}" for k, v in fields.items())])
+
+
+def _message(record: logging.LogRecord) -> str:
+    """Libraries log whole objects, and an object's repr can hold a record."""
+    if record.name == "asyncio":
+        return str(record.msg).partition("\n")[0]
+    if not isinstance(record.args, tuple) or not record.args:
+        return str(record.msg)
+    plain = tuple(arg if isinstance(arg, str | int | float) else type(arg).__name__ for arg in record.args)
+    return str(record.msg) % plain
+
+
+def start_logging(level: str = "info") -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(Formatter(as_json=not sys.stderr.isatty()))
+    # `level` is for our own lines only: below WARNING the Kafka and HTTP clients log payloads.
+    logging.basicConfig(
+        level=logging.ERROR if level == "error" else logging.WARNING, handlers=[handler], force=True
+    )
+    _log.setLevel(level.upper())
