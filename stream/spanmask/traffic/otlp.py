@@ -1,0 +1,74 @@
+"""Recorded spans and logs as OTLP messages."""
+
+import base64
+from collections.abc import Sequence
+from typing import Any
+
+import orjson
+from google.protobuf.json_format import MessageToDict
+from opentelemetry.proto.logs.v1.logs_pb2 import SEVERITY_NUMBER_INFO, LogsData
+from opentelemetry.proto.trace.v1 import trace_pb2
+from opentelemetry.proto.trace.v1.trace_pb2 import Status, TracesData
+
+from spanmask.traffic.recording import Attributes, Log, Span
+
+RESOURCE: Attributes = {"service.name": "support-agent", "deployment.environment.name": "demo"}
+SCOPE = "spanmask.traffic"
+
+
+def traces(spans: Sequence[Span]) -> TracesData:
+    message = TracesData()
+    resource = message.resource_spans.add()
+    set_attributes(resource.resource, RESOURCE)
+    scope = resource.scope_spans.add()
+    scope.scope.name = SCOPE
+    for span in spans:
+        added = scope.spans.add(
+            trace_id=bytes.fromhex(span.trace_id),
+            span_id=bytes.fromhex(span.span_id),
+            parent_span_id=bytes.fromhex(span.parent_id),
+            name=span.name,
+            kind=trace_pb2.Span.SPAN_KIND_CLIENT if span.kind == "llm" else trace_pb2.Span.SPAN_KIND_INTERNAL,
+            start_time_unix_nano=span.start_nanos,
+            end_time_unix_nano=span.end_nanos,
+            status=Status(code=Status.STATUS_CODE_ERROR, message=span.error) if span.error else None,
+        )
+        set_attributes(added, span.attributes)
+    return message
+
+
+def logs(entries: Sequence[Log]) -> LogsData:
+    message = LogsData()
+    resource = message.resource_logs.add()
+    set_attributes(resource.resource, RESOURCE)
+    scope = resource.scope_logs.add()
+    scope.scope.name = SCOPE
+    for log in entries:
+        added = scope.log_records.add(
+            trace_id=bytes.fromhex(log.trace_id),
+            span_id=bytes.fromhex(log.span_id),
+            time_unix_nano=log.start_nanos,
+            severity_number=SEVERITY_NUMBER_INFO,
+        )
+        added.body.string_value = log.body
+        set_attributes(added, log.attributes)
+    return message
+
+
+def set_attributes(owner: Any, attributes: Attributes) -> None:
+    for key, value in attributes.items():
+        held = owner.attributes.add(key=key).value
+        if isinstance(value, str):
+            held.string_value = value
+        else:
+            held.int_value = value
+
+
+def as_json(message: TracesData | LogsData) -> bytes:
+    """OTLP/JSON is protobuf's JSON, but with enums as numbers and ids in hex."""
+    document = MessageToDict(message, use_integers_for_enums=True)
+    signal, items = ("Spans", "spans") if isinstance(message, TracesData) else ("Logs", "logRecords")
+    for item in document[f"resource{signal}"][0][f"scope{signal}"][0][items]:
+        for name in item.keys() & {"traceId", "spanId", "parentSpanId"}:
+            item[name] = base64.b64decode(item[name]).hex()
+    return orjson.dumps(document)
