@@ -1,0 +1,1 @@
+"""Everything that makes the recogniser and its word lists. See docs/model-card.md."""
