@@ -1,16 +1,15 @@
-"""Install real programs for the tests: `python -m tests.servers [NAME...]`, by default all of them."""
+"""Install real programs ahead of their use: `python -m tests.servers [NAME...]`, by default the tests'."""
 
 import sys
 import time
 
-from tests.servers.programs import CONDA_PACKAGES, MissingProgramError, kafka_classpath, program
+from tests.servers.programs import RECIPES, MissingProgramError, program
 
-for name in sys.argv[1:] or ["kafka", "prometheus", *CONDA_PACKAGES, "otelcol"]:
-    print(f"{name}: installing, unless it is in the cache", flush=True)
+for name in sys.argv[1:] or [name for name in RECIPES if name != "presidio"]:
     started = time.monotonic()
     try:
-        kafka_classpath() if name == "kafka" else program(name, install=True)
+        path = program(name)
     except MissingProgramError as error:
-        print(f"{name}: left out, and its tests will be skipped: {error}", flush=True)
+        print(f"left out: {error}", flush=True)
     else:
-        print(f"{name}: ready after {time.monotonic() - started:.0f} s", flush=True)
+        print(f"{name} is ready after {time.monotonic() - started:.0f} s: {path}", flush=True)

@@ -9,7 +9,7 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaExcepti
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from tests.servers.processes import Process, free_port, listening, wait_until
-from tests.servers.programs import kafka_classpath
+from tests.servers.programs import program
 
 QUICK_JVM = ["-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]
 ONE_NODE = {
@@ -55,7 +55,7 @@ class Kafka:
         }
         self.settings = self.folder / "server.properties"
         self.settings.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
-        self.java = ["java", *QUICK_JVM, "-cp", kafka_classpath()]
+        self.java = ["java", *QUICK_JVM, "-cp", program("kafka") / "*"]
         formatting = ["format", "-t", "c3Bhbm1hc2stdGVzdHMtMQ", "-c", self.settings, *format_arguments]
         formatted = subprocess.run(
             [*self.java, "kafka.tools.StorageTool", *formatting], capture_output=True, text=True
