@@ -5,6 +5,9 @@ from functools import cache
 import spacy
 from spacy.vocab import Vocab
 
+# Besides English, the languages whose ordinary words should not be taken for names.
+LANGUAGES = ["de", "fr", "es", "it", "pt", "nl", "sv", "da", "pl", "cs", "ro", "fi", "tr", "id", "ru", "uk"]
+
 
 @cache
 def large_vocab() -> Vocab:
