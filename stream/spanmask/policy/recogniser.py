@@ -8,7 +8,7 @@ class RecogniserSettings(BaseModel):
 
     enabled: bool = True
     pipeline: str | None = Field(
-        None, description="An installed spaCy pipeline or its folder; default: ours."
+        default=None, description="An installed spaCy pipeline or its folder; default: ours."
     )
     labels: dict[str, str] = Field(default={}, description="The pipeline's entity labels, mapped to kinds.")
     threshold: float = Field(default=0.3, gt=0, lt=1, description="Lower finds more and over-masks more.")

@@ -25,7 +25,6 @@ TAGGER_WIDTH, TAGGER_DILATIONS = 96, (1, 2, 4, 1, 2)
 CANDIDATE_ODDS = -3.0
 CONTEXT = 7
 DROPOUT = 1 / 8
-_KEPT_GAIN = np.float32(1 / (1 - DROPOUT))
 
 Layer: TypeAlias = Model[Any, Any]
 Backprop: TypeAlias = Callable[[Any], Any]
@@ -160,10 +159,10 @@ def _convolution(width: int, dilation: int) -> Layer:
         if is_train:
             # Random bytes: Thinc's own dropout mask would cost as much as the layer.
             noise = np.frombuffer(np.random.bytes(change.size), np.uint8).reshape(change.shape)
-            change *= (noise >= int(256 * DROPOUT)) * _KEPT_GAIN
+            change *= (noise >= int(256 * DROPOUT)) * np.float32(1 / (1 - DROPOUT))
 
         def backprop(d_output: Floats) -> Any:
-            d_change = d_output * ((change > 0) * _KEPT_GAIN)
+            d_change = d_output * ((change > 0) * np.float32(1 / (1 - DROPOUT)))
             layer.inc_grad("W", windows.T @ d_change)
             layer.inc_grad("b", d_change.sum(axis=0))
             # Being neighbours is mutual, so the gradient is the same convolution, mirrored.
