@@ -1,0 +1,269 @@
+"""The one walk: over the fields of a span, and over the text nested in them."""
+
+import base64
+import re
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+from spanmask.detect import siblings
+from spanmask.detect.cache import Cache
+from spanmask.detect.fields import Labels, first_that_fits
+from spanmask.detect.findings import DROPPED, Finding, Path, Rank, Value, resolve
+from spanmask.detect.readings import Batch, Concluder, Part, Reading, replaced_whole
+from spanmask.detect.scanner import Scanner
+from spanmask.detect.words import ORDINARY, key_may_name_someone, may_name_someone, plain_words
+from spanmask.formats.document import Member
+from spanmask.formats.limits import MAX_DEPTH, MAX_TEXT_CHARACTERS
+from spanmask.nesting.codecs import escapes_in
+from spanmask.nesting.folding import fold
+from spanmask.nesting.literals import CLASS_KEY
+from spanmask.nesting.opening import open_literal, open_prose
+from spanmask.nesting.positions import Position, TooDeepError
+from spanmask.policy.loading import Policy
+
+CACHE_BYTES = 96 * 2**20
+
+_SHORTEST_BARE_ID = 100_000
+_MAX_REMEMBERED_KEYS = 20_000
+_is_plain_key = re.compile(r"[\w$.:/-]{0,100}").fullmatch
+_cut_tail = re.compile(r"(?:(?<=\s)|^)(?:\S*[\dA-Z@_\x80-\U0010ffff]\S*)(?: [\d(+-]\S*){0,8} ?\Z").search
+
+# Stands in a slot for a member that is to be removed.
+DROP = Reading("", [Finding(0, 0, DROPPED)])
+# A reading, the handle and path of its member, and, for a key or a drop, all members of that object.
+Slot = tuple[Reading, Any, Path, list[Member] | None]
+
+
+class _Key(NamedTuple):
+    place: int
+    reading: Reading | None
+    label: Path
+    needs_siblings: bool
+
+
+class Reader:
+    def __init__(self, policy: Policy, recognises: bool) -> None:
+        self.places = policy.places()
+        self._kinds, self._recognises = policy.kinds, recognises
+        self._scanner = Scanner(policy.kinds, policy.leave)
+        self._labels = Labels(self.places, policy.kinds)
+        self.concluder = Concluder(policy.kinds, self._scanner)
+        self._cache: Cache[tuple[int, str], Reading] = Cache(CACHE_BYTES)
+        self._keys: dict[tuple[int, str | None], _Key] = {}
+        self._inner_places: dict[tuple[int, str], int] = {}
+        self.batch = Batch()  # free text met since the caller last replaced this
+        self.hits = self.misses = 0
+
+    def forget(self) -> None:
+        self._cache = Cache(CACHE_BYTES)
+        self._keys.clear()
+
+    def slots(self, members: list[Member], place: int | None = None, path: Path = ()) -> list[Slot]:
+        """The keys and values among a span's members in which something is, or may yet be, found."""
+        slots: list[Slot] = []
+        self._walk(members, self.places.root if place is None else place, path, slots, 0)
+        return slots
+
+    def read(self, text: str, place: int, depth: int = 0) -> Reading:
+        if reading := self._cache.get((place, text)):
+            self.hits += 1
+        else:
+            self.misses += 1
+            try:
+                reading = self._read(text, place, depth)
+            except TooDeepError:
+                if depth:
+                    raise
+                reading = Reading(text, [replaced_whole(text, "too_deep")])
+            # An index of words takes about ten times the room of their text.
+            weight = 700 + len(text) * (10 if reading.is_searched else 2) + 200 * len(reading.parts)
+            self._cache.put((place, text), reading, weight)
+        if depth + reading.height > MAX_DEPTH and depth:
+            raise TooDeepError
+        return reading
+
+    def _walk(self, members: list[Member], place: int, path: Path, slots: list[Slot], depth: int) -> None:
+        places = self.places
+        if places.tools and (tool := siblings.tool_among(members, places)):
+            place = places.with_tool(place, tool)
+        owners = None
+        for key, value, handle in members:
+            child, key_reading, label, needs_siblings = self._keys.get((place, key)) or self._key(place, key)
+            if needs_siblings and key:
+                prefix, _, last = key.rpartition(".")
+                if last.lower() == "name":
+                    owners = siblings.owners(members, place, places) if owners is None else owners
+                    child = places.with_guess(child, owners[prefix]) if prefix in owners else child
+                elif real_name := siblings.label_of_value(members):
+                    child = places.labelled(child, real_name)
+            if type(value) is list and places.all[child].is_entered:
+                self._walk(value, child, path + label, slots, depth and depth + 1)
+            elif reading := self._value(value, child, handle, depth):
+                if reading is DROP:
+                    slots.append((DROP, handle, path + label, members))
+                    continue
+                if reading.own or reading.parts or reading.is_searched:
+                    slots.append((reading, handle, path + label, None))
+            if key_reading and handle is not None and (not depth or handle.key):
+                slots.append((key_reading, handle, path + label, members))
+
+    def _key(self, place: int, key: str | None) -> _Key:
+        places, reading = self.places, None
+        child = places.structural if key == CLASS_KEY else places.child(place, key)
+        if key:
+            reading = self.read(key, places.free_text if key_may_name_someone(key) else places.structural)
+        is_suspect = bool(reading and (reading.own or reading.parts or reading.asked))
+        # Paths are shown to people who must not see the data.
+        label = () if key == "" else ("*",) if is_suspect or not _is_plain_key(key or "") else (key,)
+        last = (key or "").rpartition(".")[2].lower()
+        needs_siblings = (last == "name" and not places.all[child].guesses) or (key or "").lower() == "value"
+        if len(self._keys) > _MAX_REMEMBERED_KEYS:
+            self._keys.clear()
+        searched = reading if is_suspect or (reading and reading.is_searched) else None
+        self._keys[place, key] = found = _Key(child, searched, label, needs_siblings)
+        return found
+
+    def _value(self, value: Any, number: int, handle: Any, depth: int) -> Reading | None:
+        if type(value) is str and value:
+            reading = self.read(value, number, depth)
+            return self._with_cut_tail(reading) if depth and handle.cut and reading.is_prose else reading
+        place = self.places.all[number]
+        if type(value) is list:
+            return DROP if handle is not None else None
+        if not value or value is True:
+            return DROP if place.action == "drop" and not place.guesses else None
+        if type(value) is bytes:
+            return DROP if place.action == "drop" else self._bytes(value)
+        if place.action in ("scan", "keep", "open") and not place.guesses and abs(value) < _SHORTEST_BARE_ID:
+            return None
+        is_whole = type(value) is float and value.is_integer()
+        return self.read(str(int(value) if is_whole else value), self._as_number(number), depth)
+
+    def _as_number(self, number: int) -> int:
+        place = self.places.all[number]
+        return (
+            self.places.number(place._replace(action="keep")) if place.action in ("scan", "open") else number
+        )
+
+    def _bytes(self, data: bytes) -> Reading:
+        text = base64.b64encode(data).decode()
+        return Reading(
+            text, [Finding(0, len(text), Value(self._kinds["media"], text, "field", "bytes", Rank.FIELD))]
+        )
+
+    def _read(self, text: str, number: int, depth: int) -> Reading:
+        place = self.places.all[number]
+        if depth > MAX_DEPTH:
+            raise TooDeepError
+        if len(text) > MAX_TEXT_CHARACTERS:
+            return DROP if place.action == "drop" else Reading(text, [replaced_whole(text, "too_long")])
+        if place.is_entered and (members := open_literal(text)):
+            slots = self._inner_slots(members, number, depth)
+            is_all_dropped = any(slot[0] is DROP and slot[3] is members for slot in slots)
+            return DROP if is_all_dropped else _container(text, slots)
+        treatment, rule = place.action, place.rule or "unlisted"
+        if place.guesses and (guess := first_that_fits(place.guesses, text.strip())):
+            treatment, _, rule = guess
+        if treatment == "drop":
+            return DROP
+        if treatment in ("scan", "keep", "open"):
+            return self._scanned(text, number, "keep" if treatment == "keep" else "scan", depth)
+        return self._field(text, "text" if treatment == "tokenise" else treatment, rule)
+
+    def _field(self, text: str, kind: str, rule: str) -> Reading:
+        written = text.strip()
+        if not written:
+            return Reading(text, [])
+        if kind != "secret":
+            codec = escapes_in(written)
+            written = unquote(codec.decode(written) if codec else written)
+        value = self._scanner.shape_of(written, kind) or Value(
+            self._kinds[kind], written, "field", rule, Rank.FIELD
+        )
+        whole = Finding(len(text) - len(text.lstrip()), len(text.rstrip()), value)
+        return Reading(text, self._scanner.without_left_alone(text, [whole]))
+
+    def _scanned(self, text: str, number: int, action: str, depth: int) -> Reading:
+        folded = fold(text)
+        members, covers_text, urls = open_prose(text, folded)
+        slots = self._inner_slots(members, self._inner_place(number, action), depth) if members else []
+        reading = _container(text, slots)
+        if covers_text:
+            return reading
+        reading.urls, reading.is_prose = urls, action == "scan"
+        found = [
+            *self._scanner.scan(text, folded, self.places.all[number].never),
+            *self._labels.find(text, folded),
+        ]
+        if found:
+            reading.own = resolve(text, self.concluder.admitted(reading, found))
+            if reading.own and reading.own[0][:2] == (0, len(text)):
+                return reading
+        if self._recognises and reading.is_prose and may_name_someone(text):
+            reading.asked = self._ask(text)
+        is_short_word = len(text) < 40 and " " not in text and (not reading.is_prose or not text.istitle())
+        reading.is_searched = bool(reading.asked) or not (
+            is_short_word and ORDINARY.issuperset(plain_words(text))
+        )
+        return reading
+
+    def _ask(self, text: str) -> tuple[Batch, int]:
+        """One text met in several places goes to the recogniser once."""
+        earlier = self._cache.get((-1, text))
+        if earlier is None or earlier.asked is None:
+            earlier = self._cache.put((-1, text), Reading(text, []), 400 + len(text))
+            earlier.asked = self.batch, len(self.batch.texts)
+            self.batch.texts.append(text)
+        return earlier.asked
+
+    def _inner_place(self, number: int, action: str) -> int:
+        if (number, action) not in self._inner_places:
+            place = self.places.all[number]
+            inner = place._replace(action=action, rule=place.rule or "text", guesses=(), is_envelope=False)
+            self._inner_places[number, action] = self.places.number(inner)
+        return self._inner_places[number, action]
+
+    def _inner_slots(self, members: list[Member], place: int, depth: int) -> list[Slot]:
+        slots: list[Slot] = []
+        self._walk(members, place, (), slots, depth + 1)
+        return slots
+
+    def _with_cut_tail(self, reading: Reading) -> Reading:
+        """Half a value matches no pattern, so the last word before a cut goes unless it is a plain one."""
+        text = reading.text
+        tail = _cut_tail(text, max(0, len(text) - 200))
+        if not tail or tail[0].lower().rstrip(".,") in ORDINARY:
+            return reading
+        value = Value(self._kinds["text"], tail[0], "limit", "cut_off", Rank.KNOWN_PART, False)
+        return Reading(text, [Finding(*tail.span(), value)], [Part(reading, Position(0, len(text)), (), 0)])
+
+
+def _container(text: str, slots: list[Slot]) -> Reading:
+    parts, dropped = [], []
+    for reading, position, path, members in slots:
+        if members is None:
+            parts.append(Part(reading, position, path, 0))
+        elif reading is DROP:
+            dropped.append((position, path, members))
+        else:
+            parts.append(Part(reading, position.key, path, id(members)))
+    parts.sort(key=lambda part: part.position.start)
+    return Reading(text, _removals(dropped) if dropped else [], parts)
+
+
+def _removals(dropped: list[tuple[Position, Path, list[Member]]]) -> list[Finding]:
+    """Each member goes with one separator, so that what is left still parses."""
+    paths = {position: path for position, path, _ in dropped}
+    removals = []
+    for members in {id(members): members for _, _, members in dropped}.values():
+        positions = [position for key, _, position in members if key != CLASS_KEY]
+        after_a_kept_one = False
+        for index, position in enumerate(positions):
+            if position not in paths:
+                after_a_kept_one = True
+                continue
+            start = positions[index - 1].outer_end if after_a_kept_one else position.outer_start
+            is_leading = not after_a_kept_one and index + 1 < len(positions)
+            end = positions[index + 1].outer_start if is_leading else position.outer_end
+            removals.append(Finding(start, end, DROPPED, (), paths[position]))
+    return sorted(removals, key=lambda removal: removal.start)

@@ -1,0 +1,88 @@
+"""Runs the patterns of a policy over one text."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import re2
+
+from spanmask.detect.findings import Finding, Rank, Value
+from spanmask.detect.patterns import PATTERNS, Pattern
+from spanmask.nesting.folding import fold, folded_regex, folded_set
+from spanmask.policy.model import QUIET_RE2
+from spanmask.pseudonyms.kinds import Kind
+
+# Any long number passes a checksum now and then, so against a field's name these prove nothing.
+_DOUBTFUL_SHAPES = frozenset({"card", "national_id"})
+
+
+class Scanner:
+    def __init__(self, kinds: Mapping[str, Kind], leave: Sequence[str]) -> None:
+        placeholders = (
+            Pattern("placeholder", kind.name, kind.placeholder_pattern, rank=Rank.PLACEHOLDER)
+            for kind in kinds.values()
+        )
+        self._kinds = kinds
+        self._patterns = [(pattern, folded_regex(pattern.regex)) for pattern in (*placeholders, *PATTERNS)]
+        self._occurring = folded_set(pattern.regex for pattern, _ in self._patterns).Match
+        # Users write their patterns for the text as it is, so these do not run on the folded view.
+        self._own = [(kind, re2.compile(kind.pattern, QUIET_RE2)) for kind in kinds.values() if kind.pattern]
+        self._own_occurring = _search_set([kind.pattern for kind, _ in self._own]).Match
+        longest_first = sorted(leave, key=len, reverse=True)
+        self._leave = re2.compile("(?i)" + "|".join(map(re2.escape, longest_first))) if leave else None
+
+    def shape_of(self, text: str, expected: str) -> Value | None:
+        """The value, if all of the text has a shape that names a kind other than the expected one."""
+        findings = self.scan(text, fold(text), _DOUBTFUL_SHAPES | {expected}, Rank.SHAPE)
+        findings.sort(key=lambda finding: isinstance(finding.value, Value) and finding.value.rank)
+        whole = (f.value for f in findings if f.end - f.start == len(text))
+        return next((value for value in whole if isinstance(value, Value)), None)
+
+    def scan(
+        self, text: str, folded: bytes, never: frozenset[str], last: Rank = Rank.RECOGNISED
+    ) -> list[Finding]:
+        """All matches, which may overlap."""
+        findings = []
+        for index in sorted(self._occurring(folded) or ()):
+            pattern, regex = self._patterns[index]
+            if pattern.rank > last or (pattern.kind in never and pattern.rank is not Rank.PLACEHOLDER):
+                continue
+            kind, group = self._kinds[pattern.kind], regex.groups
+            for match in regex.finditer(folded):
+                start, end = match.span(group)
+                if pattern.rank is Rank.PLACEHOLDER:
+                    token = Value(kind, text[start:end], "placeholder", pattern.name, pattern.rank, False)
+                    findings.append(Finding(*match.span(), token))
+                elif end := pattern.validator(text, start, end) if pattern.validator else end:
+                    certain = pattern.rank < Rank.RECOGNISED
+                    value = Value(kind, text[start:end], "pattern", pattern.name, pattern.rank, certain)
+                    findings.append(Finding(start, end, value))
+        return list(self._own_kinds(text, never)) + findings if self._own else findings
+
+    def _own_kinds(self, text: str, never: frozenset[str]) -> Iterator[Finding]:
+        encodable = _without_surrogates(text)
+        for index in self._own_occurring(encodable) or ():
+            kind, regex = self._own[index]
+            for match in regex.finditer(encodable):
+                start, end = match.span(regex.groupindex.get("value", 0))
+                if start < end and kind.name not in never:
+                    yield Finding(start, end, Value(kind, text[start:end], "pattern", kind.name, Rank.SHAPE))
+
+    def without_left_alone(self, text: str, findings: list[Finding]) -> list[Finding]:
+        if self._leave is None or not findings:
+            return findings
+        left = bytearray(len(text))
+        for match in self._leave.finditer(_without_surrogates(text)):
+            left[match.start() : match.end()] = b"\1" * len(match[0])
+        return [finding for finding in findings if left.find(0, finding.start, finding.end) >= 0]
+
+
+def _without_surrogates(text: str) -> str:
+    return text if text.isascii() else text.encode("utf-8", "replace").decode()
+
+
+def _search_set(patterns: list[str | None]) -> Any:
+    together = re2.Set.SearchSet(QUIET_RE2)
+    for pattern in patterns:
+        together.Add(pattern)
+    together.Compile()
+    return together

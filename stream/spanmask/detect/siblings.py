@@ -1,0 +1,43 @@
+"""What a field's neighbours say about it."""
+
+from spanmask.formats.document import Member
+from spanmask.policy.names import words_of
+from spanmask.policy.places import Guess, Places
+
+_ONLY_PEOPLE_HAVE = frozenset({"email", "phone", "dob", "national_id", "iban", "card"})
+_ONLY_THINGS_HAVE = frozenset({"sku", "productid", "itemid", "parameters", "arguments", "inputschema"})
+_TOOL_KEYS = frozenset(
+    {"name", "tool", "tool_name", "toolName", "tool.name", "gen_ai.tool.name", "ai.toolCall.name"}
+    | {"traceloop.entity.name"}
+)
+_PERSON = Guess("person", False, "name beside personal fields")
+_THING = Guess("keep", False, "name of a product or tool")
+
+
+def owners(members: list[Member], place: int, places: Places) -> dict[str, Guess]:
+    """Whose `name` it would be, for each dotted prefix that the members' keys have."""
+    guesses: dict[str, Guess] = {}
+    for key, _, _ in members:
+        if key:
+            prefix, _, last = key.rpartition(".")
+            named = places.all[places.child(place, key)].guesses
+            if any(guess.treatment in _ONLY_PEOPLE_HAVE and not guess.is_hint for guess in named):
+                guesses[prefix] = _PERSON
+            elif "".join(words_of(last)) in _ONLY_THINGS_HAVE:
+                guesses.setdefault(prefix, _THING)
+    return guesses
+
+
+def label_of_value(members: list[Member]) -> str | None:
+    """In `{"key": "dob", "value": ...}` the value's real name is given beside it."""
+    for key, value, _ in members[:8]:
+        if key and type(value) is str and key.lower() in ("key", "name", "field", "label"):
+            return value[:200]
+    return None
+
+
+def tool_among(members: list[Member], places: Places) -> str | None:
+    for key, value, _ in members:
+        if key in _TOOL_KEYS and type(value) is str and (tool := value.rpartition(" ")[2]) in places.tools:
+            return tool
+    return None

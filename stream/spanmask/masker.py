@@ -1,0 +1,137 @@
+"""The engine: finds with an examiner, then splices placeholders in."""
+
+import base64
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from spanmask.detect.entities import Recogniser
+from spanmask.detect.findings import Finding, Value
+from spanmask.detect.memory import Memory
+from spanmask.examiner import Examination, Examiner, Field
+from spanmask.formats.document import KEY_ID_STAMP, POLICY_STAMP, Document, Item
+from spanmask.formats.plain_json import PlainJsonDocument
+from spanmask.policy.loading import Policy
+from spanmask.pseudonyms.keys import Key, KeySource
+from spanmask.pseudonyms.scopes import Scope
+
+_MAX_REMEMBERED_PLACEHOLDERS = 50_000
+_MAX_REMEMBERED_MESSAGE = 200
+
+
+@dataclass(slots=True)
+class Tally:
+    findings: Counter[tuple[str, str]] = field(default_factory=Counter)  # by kind and source
+    replaced_whole: Counter[str] = field(default_factory=Counter)  # by reason
+    cache_hits: int = 0
+    cache_misses: int = 0
+    evictions: int = 0  # conversations forgotten before their time
+
+
+class Engine:
+    """One for each route, and for one thread at a time."""
+
+    def __init__(
+        self,
+        policy: Policy,
+        keys: KeySource,
+        recogniser: Recogniser | None = None,
+        scope: Scope | None = None,
+        memory: Memory | None = None,
+    ) -> None:
+        self.policy, self._keys, self._scope = policy, keys, scope or Scope()
+        self._digest = policy.digest
+        self.examiner = Examiner(policy, recogniser, self._scope.tenant_attribute, memory)
+        self._placeholders: dict[tuple[str, str], str] = {}
+
+    def begin(self, documents: Sequence[Document]) -> "Job":
+        return Job(self, self.examiner.begin(documents))
+
+    def mask(self, documents: Sequence[Document]) -> Tally:
+        """Mask and stamp the documents in place."""
+        return self.begin(documents).finish()
+
+    def mask_text(self, text: str, timestamp: float | None = None) -> str:
+        document = PlainJsonDocument({"prompt": text})
+        document.timestamp = timestamp
+        self.mask([document])
+        return str(document.tidy().get("prompt", ""))
+
+    def replace_whole(self, value: str | bytes, kind: str, timestamp: float | None = None) -> str:
+        text = value if isinstance(value, str) else base64.b64encode(value).decode()
+        key = self._scope.narrow(self._keys.key_at(None, timestamp), "", "")
+        return self.policy.kinds[kind].placeholder(key, text)
+
+    def finish(self, examination: Examination) -> Tally:
+        # First, so that a key that cannot be had leaves everything unchanged.
+        sealers = {item: self._sealer(doc, item) for doc, _ in examination.documents for item in doc.items}
+        tally = Tally(cache_hits=examination.cache_hits, cache_misses=examination.cache_misses)
+        values: list[Value] = []
+        for document, item, fields in self.examiner.conclude(examination):
+            stamp, key, is_ours = sealers[item]
+            for found in fields:
+                self._replace(document, found, key, is_ours, values)
+            if item.role != "resource":
+                document.stamp(item, {KEY_ID_STAMP: stamp, POLICY_STAMP: self._digest})
+        tally.findings.update([value.label for value in values if value.source != "limit"])
+        tally.replaced_whole.update([value.rule for value in values if value.source == "limit"])
+        tally.evictions = examination.evictions
+        return tally
+
+    def _sealer(self, document: Document, item: Item) -> tuple[str, Key, bool]:
+        """The id to stamp, the key to use, and whether placeholders already there are our own."""
+        if item.role == "resource":
+            item = next((entry for entry in document.items if entry.resource is item), item)
+        key = self._keys.key_at(item.start_nanos / 1e9 if item.start_nanos else None, document.timestamp)
+        stamp = item.attributes.get(KEY_ID_STAMP)
+        is_ours = type(stamp) is str and self._keys.knows(stamp)
+        return key.id, self._scope.narrow(key, self.examiner.tenant(item), item.trace_id), is_ours
+
+    def _replace(
+        self, document: Document, found: Field, key: Key, is_ours: bool, values: list[Value]
+    ) -> None:
+        if found.is_dropped:
+            document.drop(found.handle)
+            return
+        masked = self._spliced(found.text, found.findings, key, is_ours, values)
+        if masked != found.text:
+            (document.rename if found.is_key else document.write)(found.handle, masked)
+
+    def _spliced(
+        self, text: str, findings: list[Finding], key: Key, is_ours: bool, values: list[Value]
+    ) -> str:
+        pieces, at = [], 0
+        for start, end, value, wraps, _ in findings:
+            if isinstance(value, str):
+                replacement = value
+            elif is_ours and value.source == "placeholder":
+                continue
+            else:
+                values.append(value)
+                replacement = self._placeholders.get((key.id, value.message)) or self._seal(key, value)
+                for wrap in wraps:
+                    replacement = wrap(replacement)
+            pieces += text[at:start], replacement
+            at = end
+        pieces.append(text[at:])
+        return "".join(pieces)
+
+    def _seal(self, key: Key, value: Value) -> str:
+        placeholder = value.kind.seal(key, value.message)
+        if len(value.message) <= _MAX_REMEMBERED_MESSAGE:
+            if len(self._placeholders) >= _MAX_REMEMBERED_PLACEHOLDERS:
+                self._placeholders.clear()
+            self._placeholders[key.id, value.message] = placeholder
+        return placeholder
+
+
+class Job:
+    """Records whose free text may still be with the recogniser. Finish jobs in the order they were begun."""
+
+    def __init__(self, engine: Engine, examination: Examination) -> None:
+        self._engine, self._examination = engine, examination
+        self.ready = examination.ready
+
+    def finish(self) -> Tally:
+        """Mask and stamp the documents in place. After KeyUnavailableError it can be called again."""
+        return self._engine.finish(self._examination)

@@ -1,0 +1,89 @@
+"""The ways inner text is written in outer text, and the way back from one to the other."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Callable
+from dataclasses import dataclass
+from json.decoder import scanstring  # type: ignore[attr-defined]
+from urllib.parse import quote, unquote
+
+Wrap = Callable[[str], str]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Codec:
+    escape: re.Pattern[str] | None = None  # each match stands for one character
+    unescape: Callable[[str], str] = str
+    wrap: Wrap | None = None  # what a placeholder needs to sit in the outer text
+    whole: bool = False  # no part of it can be replaced alone
+
+    def decode(self, raw: str) -> str:
+        return self.escape.sub(lambda escape: self.unescape(escape[0]), raw) if self.escape else raw
+
+    def locator(self, raw: str) -> Callable[[int], int]:
+        """Maps an offset in the decoded text to one in `raw`."""
+        ends, shifts = [0], [0]
+        for escape in self.escape.finditer(raw) if self.escape else ():
+            start, end = escape.span()
+            shifts.append(shifts[-1] + end - start - 1)
+            ends.append(end - shifts[-1])
+        return lambda offset: offset + shifts[bisect_right(ends, offset) - 1]
+
+
+def _utf8(byte: str) -> str:
+    """A pattern for one character's UTF-8 bytes, or for one stray byte, each written after `byte`."""
+    more = f"(?:{byte}[89abAB][0-9a-fA-F])"
+    leads = (f"[cdCD]{_HEX}{more}", f"[eE]{_HEX}{more}{{2}}", f"[fF][0-4]{more}{{3}}", f"{_HEX}{{2}}")
+    return f"{byte}(?:{'|'.join(leads)})"
+
+
+def _unpercent(escape: str) -> str:
+    if escape == "+":
+        return " "
+    return chr(int(escape[1:], 16)) if len(escape) == 3 else unquote(escape)[0]
+
+
+def _unbackslash(escape: str) -> str:
+    if len(escape) == 2:
+        return _CONTROLS.get(escape[1], escape[1])
+    if escape[1] == "x":
+        return _unpercent(escape.replace("\\x", "%"))
+    return chr(int(escape[2:], 16)) if escape[1] == "U" else str(scanstring(escape + '"', 0)[0])
+
+
+def _in_quotes(placeholder: str) -> str:
+    return f'"{placeholder}"'
+
+
+def _escaped(placeholder: str) -> str:
+    return placeholder.replace("\\", "\\\\").replace('"', '\\"')
+
+
+def escape_for_url(placeholder: str) -> str:
+    return quote(placeholder, safe="")
+
+
+_HEX = "[0-9a-fA-F]"
+_CONTROLS = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f"}
+_UNICODE = rf"\\u(?:[dD][89abAB]{_HEX}{{2}}\\u[dD][c-fC-F]{_HEX}{{2}}|{_HEX}{{4}})"
+_BYTES = _utf8(r"\\x")
+_BACKSLASH = re.compile(rf"""\\["'`\\/nrtbf]|{_UNICODE}|{_BYTES}|\\U00(?:0{_HEX}|10){_HEX}{{4}}""")
+
+VERBATIM = Codec()
+DOUBLE_QUOTED = Codec(_BACKSLASH, _unbackslash, _escaped)
+SINGLE_QUOTED = Codec(_BACKSLASH, _unbackslash, lambda placeholder: placeholder.replace("\\", "\\\\"))
+UNICODE_ESCAPED = Codec(re.compile(_UNICODE), _unbackslash)
+URL_PATH = Codec(re.compile(_utf8("%")), _unpercent, escape_for_url)
+URL_FORM = Codec(re.compile(_utf8("%") + r"|\+"), _unpercent, escape_for_url)
+LITERAL = Codec(wrap=_in_quotes, whole=True)  # a number, date or byte list, which becomes a string
+OPAQUE = Codec(whole=True)
+
+
+def escapes_in(text: str) -> Codec | None:
+    """The backslash escapes that unquoted text is written in, if any."""
+    if "\\" not in text:
+        return None
+    # One backslash that is no escape, as in C:\Users\nancy, shows that the others are none either.
+    if "\\" not in _BACKSLASH.sub("", text).removesuffix("\\") and _BACKSLASH.search(text):
+        return DOUBLE_QUOTED
+    return UNICODE_ESCAPED if re.search(_UNICODE, text) else None

@@ -1,0 +1,96 @@
+"""Opens one level of text. What comes out may open again."""
+
+import base64
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from spanmask.formats.document import Member
+from spanmask.nesting.codecs import OPAQUE, escapes_in
+from spanmask.nesting.folding import folded_regex, folded_set
+from spanmask.nesting.literals import CLASS_KEY, read_literal
+from spanmask.nesting.positions import SAME_PLACE, Position, stretch
+from spanmask.nesting.urls import URL, read_url
+
+MAX_BASE64_CHARACTERS = 4096
+
+_LITERAL = r"""\{\s*(?:["']|[\w$]+\s*[:=])|\[\s*(?:["'{\[]|\d+\s*,)|\b[A-Za-z_][\w.]*\(\s*\w+="""
+_BASE64 = r"[A-Za-z0-9+/_-]{11,}={1,2}|[A-Za-z0-9+/_-]{16,}"
+_SIGNS = (_LITERAL, URL, r"[A-Za-z0-9+/_-]{8}[a-z0-9][A-Z][A-Za-z0-9+/_-]*=|[a-z0-9][A-Z][A-Za-z0-9+/_-]{10}")
+_signs_in = folded_set(_SIGNS).Match
+_literals, _urls, _base64s = map(folded_regex, (_LITERAL, URL, _BASE64))
+_starts_literal = re.compile(r"""\ufeff?\s*+(?=[{\["']|[A-Za-z_][\w.]*+\(\w++=)""").match
+
+
+class Opened(NamedTuple):
+    members: list[Member]
+    covers_text: bool  # or else the text is prose, and the members are parts of it
+    urls: Sequence[tuple[int, int]] = ()
+
+
+_PLAIN = Opened([], False)
+
+
+def open_literal(text: str) -> list[Member] | None:
+    """The members of text that is one literal from end to end."""
+    if not (head := _starts_literal(text)):
+        return None
+    members, end = read_literal(text, head.end())
+    if not members or members[0][0] is not None or members[0][2].cut or text[end:].strip():
+        return None
+    _, value, position = members[0]
+    # Words in square brackets are more often prose than a list.
+    if type(value) is list and text[head.end()] == "[" and not _has_data(text, value):
+        return None
+    return [(SAME_PLACE, value, position)]
+
+
+def _has_data(text: str, members: list[Member]) -> bool:
+    return not members or type(members[0][1]) is not str or text[members[0][2].outer_start] in "\"'{"
+
+
+def open_prose(text: str, folded: bytes) -> Opened:
+    """Literals, escapes, URLs and base64 within other text."""
+    signs = _signs_in(folded) or ()
+    if 0 in signs and (members := _around_literals(text, folded)):
+        return Opened(members, True)
+    if codec := escapes_in(text):
+        return Opened([stretch(text, 0, len(text), codec)], True)
+    if not signs:
+        return _PLAIN
+    urls = [url.span() for url in _urls.finditer(folded)] if 1 in signs else []
+    members = [member for start, end in urls for member in read_url(text, start, end)]
+    if urls == [(0, len(text))]:
+        return Opened(members, True)
+    for run in _base64s.finditer(folded) if 2 in signs else ():
+        if decoded := _base64_text(run[0]):
+            members.append((SAME_PLACE, decoded, Position(*run.span(), OPAQUE)))
+    return Opened(members, False, urls)
+
+
+def _around_literals(text: str, folded: bytes) -> list[Member]:
+    members: list[Member] = []
+    done = searched = 0
+    while sign := _literals.search(folded, searched):
+        literal, end = read_literal(text, sign.start())
+        if literal and literal[0][0] is None and literal[0][1] not in ([], None) and not _is_call(literal):
+            members += [stretch(text, done, sign.start()), (SAME_PLACE, *literal[0][1:])]
+            done = end
+        searched = max(end, sign.end())
+    return [*members, stretch(text, done, len(text))] if members else []
+
+
+def _is_call(literal: list[Member]) -> bool:
+    """Whether no more than the name before the bracket could be read."""
+    value = literal[0][1]
+    return type(value) is str or (type(value) is list and len(value) == 1 and value[0][0] == CLASS_KEY)
+
+
+def _base64_text(run: bytes) -> str | None:
+    if len(run) > MAX_BASE64_CHARACTERS:
+        return None
+    try:
+        text = base64.b64decode(run + b"==", b"-_").decode()
+    except ValueError:
+        return None
+    return text if "".join(text.split()).isprintable() else None

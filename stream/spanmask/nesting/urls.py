@@ -1,0 +1,43 @@
+"""Reads a URL or a form body into credentials, path and parameters."""
+
+import re
+
+from spanmask.formats.document import Member
+from spanmask.nesting.codecs import URL_FORM, URL_PATH
+from spanmask.nesting.positions import Position, stretch
+
+_CHARACTER = r"""[^\s"'<>`\\\x80]"""
+_RUN = rf"(?:{_CHARACTER}|\b'\b)*"
+_SCHEME = r"[a-z][a-z0-9+]{0,19}://"
+URL = rf"(?:\b{_SCHEME}|{_RUN}(?:[?&][\w.\[\]-]+=|%[0-9a-fA-F]{{2}})){_RUN}"
+
+# A password may hold any character, so only a port number shows that a later @ belongs to the path.
+_HEAD = re.compile(rf"{_SCHEME}(?:([^/?#:@]*+):(?!\d*+(?:[/?#]|$))([^?]*)@|([^/?#:@]++)@)?")
+_FORM_BODY = re.compile(r"[\w.\[\]%-]++=")
+_PATH = re.compile(r"[^?#&]*+")
+_PARAMETER = re.compile(r"(?:([^?#&=]++)=)?([^#&]*+)")
+# Its own + has not been escaped, so it is no space.
+_is_unescaped = re.compile(r"\+\d|.*@").match
+
+
+def read_url(text: str, start: int, end: int) -> list[Member]:
+    while end > start + 1 and text[end - 1] in ".,;:!?)]}":
+        end -= 1
+    members: list[Member] = []
+    if head := _HEAD.match(text, start, end):
+        for group, key in enumerate(("username", "password", "token"), 1):
+            if head[group]:
+                members.append(stretch(text, *head.span(group), URL_PATH, key))
+        start = head.end()
+    if (head or not _FORM_BODY.match(text, start, end)) and (path := _PATH.match(text, start, end)):
+        members.append(stretch(text, *path.span(), URL_PATH))
+        start = path.end() + 1
+    for parameter in _PARAMETER.finditer(text, min(start, end), end):
+        if parameter[0]:
+            key, value, position = stretch(
+                text, *parameter.span(2), URL_PATH if _is_unescaped(parameter[2]) else URL_FORM
+            )
+            if parameter[1]:
+                key, position.key = URL_FORM.decode(parameter[1]), Position(*parameter.span(1), URL_FORM)
+            members.append((key, value, position))
+    return members

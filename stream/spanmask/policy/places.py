@@ -1,0 +1,133 @@
+"""A place is all that the policy knows about a position in a span. Equal places are one object."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from spanmask.policy.names import Phrases, words_of
+from spanmask.policy.selectors import SPAN_ITSELF, Step, advance, reachable
+
+# Parts of a span under which `attributes` starts a fresh path.
+_ENVELOPE = frozenset({None, "events", "links", "scope", "resource"})
+# Everything inside an object of such a name is part of the value.
+_SPREADING_KINDS = frozenset({"address", "phone", "dob", "secret", "national_id", "card", "iban"})
+_WRAPPERS = frozenset({"", "value", "stringvalue", "intvalue", "values"})
+_MAX_REMEMBERED_KEYS = 20_000
+
+
+class Guess(NamedTuple):
+    """From a field's name. It holds only if the value looks the part, which a hint must do clearly."""
+
+    treatment: str
+    is_hint: bool
+    rule: str
+
+
+class Place(NamedTuple):
+    action: str  # an action or a kind
+    rule: str  # the selector that set the action; empty if the field is unlisted
+    guesses: tuple[Guess, ...] = ()
+    never: frozenset[str] = frozenset()  # kinds whose patterns do not apply
+    steps: frozenset[Step] = frozenset()
+    parent_word: str = ""
+    is_envelope: bool = False
+    is_opened: bool = False  # it is, or is inside, a field with the action `open`
+
+    @property
+    def is_entered(self) -> bool:
+        """Whether an object here is judged member by member. An unlisted one is otherwise dropped whole."""
+        if self.action != "drop":
+            return True
+        named_inside = any(step.leads_on for step in self.steps)
+        return named_inside or (not self.rule and (self.is_opened or self.is_envelope or bool(self.guesses)))
+
+
+class Places:
+    """Numbers each distinct place, and moves from one to the next."""
+
+    def __init__(
+        self,
+        unlisted: str,
+        selectors: Step,
+        tools: Mapping[str, Step],
+        phrases: Phrases,
+        never: Phrases,
+    ) -> None:
+        self._unlisted, self._phrases, self._never = unlisted, phrases, never
+        self._seeds = reachable([selectors])
+        self.tools = tools
+        self.all: list[Place] = []
+        self._numbers: dict[Place, int] = {}
+        self._moves: dict[tuple[int, str | None], int] = {}
+        steps = self._seeds | advance(self._seeds, SPAN_ITSELF)
+        self.root = self.number(Place(unlisted, "", steps=steps, is_envelope=True))
+        self.free_text = self.number(Place("scan", "text"))
+        self.structural = self.number(Place("keep", "structure"))
+
+    def number(self, place: Place) -> int:
+        if place not in self._numbers:
+            self._numbers[place] = len(self.all)
+            self.all.append(place)
+        return self._numbers[place]
+
+    def child(self, number: int, key: str | None) -> int:
+        """The place of a member: a dotted attribute key is a path like any other."""
+        if (moved := self._moves.get((number, key))) is None:
+            place = self.all[number]
+            if key == "attributes" and place.is_envelope:
+                place = Place(self._unlisted, "", steps=advance(place.steps, key) | self._seeds)
+            elif key != "":
+                for segment in [None] if key is None else key.split(".")[-32:]:
+                    place = self._step(place, segment)
+            if len(self._moves) > _MAX_REMEMBERED_KEYS:
+                self._moves.clear()
+            moved = self._moves[number, key] = self.number(place)
+        return moved
+
+    def with_tool(self, number: int, tool: str) -> int:
+        place = self.all[number]
+        return self.number(place._replace(steps=place.steps | reachable([self.tools[tool]])))
+
+    def with_guess(self, number: int, guess: Guess) -> int:
+        place = self.all[number]
+        allowed = self._may_guess(place, guess.treatment)
+        return self.number(place._replace(guesses=(guess,))) if allowed else number
+
+    def labelled(self, number: int, name: str) -> int:
+        """The place of a `value` whose name is given in a field beside it."""
+        for guess in self.all[self.child(self.free_text, name)].guesses:
+            if guess.treatment != "keep":
+                return self.with_guess(number, guess)
+        return number
+
+    def _step(self, parent: Place, segment: str | None) -> Place:
+        steps = advance(parent.steps, segment)
+        live = frozenset(step for step in steps if step.leads_on or step.repeats)
+        is_envelope = parent.is_envelope and segment in _ENVELOPE
+        outcome = max((step.outcome for step in steps if step.outcome), default=None)
+        if not outcome and (segment is None or segment.isdecimal()):
+            return parent._replace(steps=live)
+        words = words_of(segment or "")
+        never = frozenset(kind for _, kind in self._never.meanings("", words)[1])
+        if outcome:
+            _, rule, action = outcome
+            return Place(action, rule, (), never, live, "", is_envelope, is_opened=action == "open")
+        action, rule = (self._unlisted, "") if parent.action == "open" else (parent.action, parent.rule)
+        place = Place(
+            action, rule, (), never, live, self._phrases.as_parent(words), is_envelope, parent.is_opened
+        )
+        return place._replace(guesses=self._guesses(parent, place, words))
+
+    def _guesses(self, parent: Place, place: Place, words: list[str]) -> tuple[Guess, ...]:
+        if "".join(words) in _WRAPPERS:
+            return parent.guesses
+        phrase, meanings = self._phrases.meanings(parent.parent_word, words)
+        own = [Guess(treatment, table == "hints", f"name:{phrase}") for table, treatment in meanings]
+        spreading = [g for g in parent.guesses if g.treatment in _SPREADING_KINDS and not g.is_hint]
+        if not any(guess.treatment == "keep" or not guess.is_hint for guess in own):
+            own += spreading
+        return tuple(guess for guess in own if self._may_guess(place, guess.treatment))
+
+    def _may_guess(self, place: Place, treatment: str) -> bool:
+        if treatment == "keep":  # a guess never gets a field past an allowlist
+            return place.action == "scan"
+        return not place.rule or place.action in ("scan", "keep")

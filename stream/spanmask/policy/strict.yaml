@@ -1,0 +1,2 @@
+# An allowlist: only what the default policy or yours names is kept.
+unlisted: drop
