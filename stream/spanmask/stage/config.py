@@ -7,10 +7,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, field_validator, model_validator
 
+from spanmask.formats.document import Item
 from spanmask.pseudonyms.scopes import Scope
 from spanmask.pseudonyms.sources import KeySettings
 from spanmask.settings import load_yaml
-from spanmask.stage.connection import ONE_OR_MORE, Connection, Section
+from spanmask.stage.connection import ANY_CASE, ONE_OR_MORE, Connection, Section
 
 SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
@@ -48,32 +49,57 @@ def fill(template: str, topic: str, match: str) -> str:
     return template.format(topic=topic, match=match)
 
 
+def _spelt(value: object) -> str:
+    """So that 7 in the configuration is the attribute "7", and the other way round."""
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _each_spelt(value: Any) -> list[Any]:
+    values = value if isinstance(value, list) else [value]
+    return [_spelt(one) if isinstance(one, int) else one for one in values]
+
+
+Values = Annotated[
+    list[str], BeforeValidator(_each_spelt, json_schema_input_type=bool | int | str | list[bool | int | str])
+]
+
+
 class Rule(Section):
-    when: dict[str, bool | int | str | list[bool | int | str]] = Field(
+    when: dict[str, Values] = Field(
         min_length=1, description="Span or resource attributes, each with the value or values it must have."
     )
     to: TopicTemplate
 
+    def fits(self, item: Item) -> bool:
+        return all(
+            (value := item.get(key)) is not None and _spelt(value) in values
+            for key, values in self.when.items()
+        )
+
 
 class Route(Section):
-    name: str = Field("default", pattern=r"^[\w.-]+$", description="The `route` label of the metrics.")
+    name: str = Field(
+        default="default", pattern=r"^[\w.-]+$", description="The `route` label of the metrics."
+    )
     sources: Annotated[list[TopicPattern], Field(min_length=1), ONE_OR_MORE] = Field(
         alias="from", description="Raw topics. `*` stands for any run of characters."
     )
     to: TopicTemplate = Field(description="`{topic}` is the source's name, `{match}` what its `*` stood for.")
-    rules: list[Rule] = Field([], description="The first that fits a span sends it elsewhere.")
+    rules: list[Rule] = Field(default=[], description="The first that fits a span sends it elsewhere.")
     dead_letters: TopicTemplate = "spanmask.dead-letters"
-    format: Literal["otlp-proto", "otlp-json", "json", "avro"] = "otlp-proto"
-    policy: str = Field("default", description="`default`, `strict` or a file.")
+    format: Annotated[Literal["otlp-proto", "otlp-json", "json", "avro"], ANY_CASE] = "otlp-proto"
+    policy: str = Field(default="default", description="`default`, `strict` or a file.")
     scope: Scope = Scope()
-    headers: Annotated[list[str], ONE_OR_MORE] = Field([], description="Forwarded, after the patterns.")
+    headers: Annotated[list[str], ONE_OR_MORE] = Field(
+        default=[], description="Forwarded, after the patterns."
+    )
 
     @field_validator(
         "scope", mode="before", json_schema_input_type=Scope | Literal["global", "tenant", "run"]
     )
     @classmethod
     def _reach_alone(cls, value: Any) -> Any:
-        return {"reach": value} if isinstance(value, str) else value
+        return {"reach": value.lower()} if isinstance(value, str) else value
 
     @field_validator("policy")
     @classmethod
@@ -94,50 +120,60 @@ class Route(Section):
 
 
 class Listener(Section):
-    host: str = Field("127.0.0.1", description="In a container, 0.0.0.0.")
-    port: int = Field(9464, ge=0, le=65535, description="Serves /metrics, /healthz and /readyz.")
+    host: str = Field(default="127.0.0.1", description="In a container, 0.0.0.0.")
+    port: int = Field(default=9464, ge=0, le=65535, description="Serves /metrics, /healthz and /readyz.")
 
 
 class Limits(Section):
-    input_record: ByteSize = Field(ByteSize(32 << 20), gt=0, description="A larger one is a dead letter.")
     output_record: ByteSize | None = Field(
-        None, ge=2048, description="Default: the destination's own limit, or 1 MB if we may not ask for it."
+        default=None,
+        ge=2048,
+        description="Default: the destination's own limit, or 1 MB if we may not ask for it.",
     )
-    queue: ByteSize = Field(ByteSize(4 << 20), gt=0, description="Raw bytes being masked or delivered.")
-    dead_letters_in_a_row: int = Field(100, ge=0, description="One more, in one partition, stops the stage.")
+    queue: ByteSize = Field(
+        default=ByteSize(4 << 20), gt=0, description="Raw bytes being masked or delivered."
+    )
+    dead_letters_in_a_row: int = Field(
+        default=100, ge=0, description="One more, in one partition, stops the stage."
+    )
     drain: Duration = Field(
-        "20s", validate_default=True, description="For work in hand, on stop or rebalance."
+        default="20s", validate_default=True, description="For work in hand, on stop or rebalance."
     )
-    stall: Duration = Field("2m", validate_default=True, description="Without progress, /healthz fails.")
-    session: Duration = Field("10s", validate_default=True, description="Until a dead instance is replaced.")
+    stall: Duration = Field(
+        default="2m", validate_default=True, description="Without progress, /healthz fails."
+    )
+    session: Duration = Field(
+        default="10s", validate_default=True, description="Until a dead instance is replaced."
+    )
 
 
 class TripwireSettings(Section):
-    topics: Annotated[list[TopicPattern], ONE_OR_MORE] = Field([], description="Default: all destinations.")
+    topics: Annotated[list[TopicPattern], ONE_OR_MORE] = Field(
+        default=[], description="Default: all destinations."
+    )
     group: str = "spanmask-tripwire"
     findings: Topic = "spanmask.findings"
-    metrics_port: int = Field(9465, ge=0, le=65535, description="On `metrics.host`.")
+    metrics_port: int = Field(default=9465, ge=0, le=65535, description="On `metrics.host`.")
 
 
 class Config(Section):
     kafka: Connection
-    group: str = Field("spanmask", min_length=1, description="The consumer group that instances share.")
-    key: KeySettings = KeySettings()
-    max_key_age: Duration = Field("90d", validate_default=True, description="An older key raises an alert.")
-    raw_retention: Duration = Field(
-        "24h", validate_default=True, description="The most a raw topic may keep."
+    group: str = Field(
+        default="spanmask", min_length=1, description="The consumer group that instances share."
     )
-    workers: int = Field(1, ge=0, description="Recogniser processes; 0 runs it in the stage's own.")
+    key: KeySettings = KeySettings()
+    max_key_age: Duration = Field(
+        default="90d", validate_default=True, description="An older key raises an alert."
+    )
+    raw_retention: Duration = Field(
+        default="24h", validate_default=True, description="The most a raw topic may keep."
+    )
+    workers: int = Field(default=1, ge=0, description="Recogniser processes; 0 runs it in the stage's own.")
     routes: list[Route] = Field(min_length=1)
     limits: Limits = Limits()
     metrics: Listener = Listener()
-    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], ANY_CASE] = "info"
     tripwire: TripwireSettings = TripwireSettings()
-
-    @field_validator("log_level", mode="before")
-    @classmethod
-    def _any_case(cls, value: Any) -> Any:
-        return value.lower() if isinstance(value, str) else value
 
     @model_validator(mode="after")
     def _routes_are_distinct_and_lead_nowhere_raw(self) -> Self:

@@ -39,6 +39,15 @@ def _address(broker: str) -> str:
     return broker
 
 
+def _lower(value: Any) -> Any:
+    return value.lower().replace("_", "-") if isinstance(value, str) else value
+
+
+def _upper(value: Any) -> Any:
+    return value.upper() if isinstance(value, str) else value
+
+
+ANY_CASE = BeforeValidator(_lower)
 ONE_OR_MORE = BeforeValidator(_split_commas, json_schema_input_type=str | list[str])
 File = Annotated[Path, AfterValidator(Path.absolute)]
 
@@ -46,10 +55,10 @@ File = Annotated[Path, AfterValidator(Path.absolute)]
 class Tls(Section):
     """Certificates and host names are always verified."""
 
-    ca_file: File | None = Field(None, description="PEM of the authority; default: the system's.")
-    cert_file: File | None = Field(None, description="PEM of our certificate, for mutual TLS.")
-    key_file: File | None = Field(None, description="PEM of that certificate's private key.")
-    key_password: SecretStr | None = Field(None, description="If the private key is encrypted.")
+    ca_file: File | None = Field(default=None, description="PEM of the authority; default: the system's.")
+    cert_file: File | None = Field(default=None, description="PEM of our certificate, for mutual TLS.")
+    key_file: File | None = Field(default=None, description="PEM of that certificate's private key.")
+    key_password: SecretStr | None = Field(default=None, description="If the private key is encrypted.")
 
     @model_validator(mode="after")
     def _certificate_comes_with_key(self) -> Self:
@@ -71,22 +80,17 @@ class Tls(Section):
 
 
 class Sasl(Section):
-    mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"]
+    mechanism: Annotated[Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"], BeforeValidator(_upper)]
     username: str
     password: SecretStr = Field(description="Write ${NAME} to take it from the environment.")
-
-    @field_validator("mechanism", mode="before")
-    @classmethod
-    def _any_case(cls, value: Any) -> Any:
-        return value.upper() if isinstance(value, str) else value
 
 
 class Connection(Section):
     brokers: Annotated[list[Annotated[str, AfterValidator(_address)]], Field(min_length=1), ONE_OR_MORE]
-    tls: Tls | None = Field(None, description="`true`, or the files to use.")
+    tls: Tls | None = Field(default=None, description="`true`, or the files to use.")
     sasl: Sasl | None = None
-    compression: Literal["none", "gzip", "snappy", "lz4", "zstd"] = Field(
-        "lz4", description="Of what is written. All four codecs are read."
+    compression: Annotated[Literal["none", "gzip", "snappy", "lz4", "zstd"], ANY_CASE] = Field(
+        default="lz4", description="Of what is written. All four codecs are read."
     )
 
     @field_validator("tls", mode="before", json_schema_input_type=Tls | bool)

@@ -11,6 +11,8 @@ from prometheus_client.registry import Collector
 LATENCY_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 300.0, 1800.0)
 STEP_BUCKETS = (0.0005, 0.002, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0, 30.0)
 
+DEAD_LETTER_REASONS = ("undecodable", "too_deep", "too_large", "internal_error")
+
 M = TypeVar("M", Counter, Gauge)
 
 
@@ -109,6 +111,26 @@ class StageMetrics(Catalogue):
             "Age of that key; absent if its source does not tell.")
         self.max_key_age = add(Gauge, "spanmask_key_max_age_seconds", "",
             "`max_key_age` from the configuration.")
+
+    def start_at_zero(self, route: str) -> None:
+        """Prometheus sees no increase in a series' first sample, so an alert would miss the first event."""
+        for counter in (self.spans, self.splits, self.tombstones, self.evictions):
+            counter.labels(route)
+        for direction in ("in", "out"):
+            self.records.labels(route, direction)
+            self.bytes.labels(route, direction)
+        for reason in DEAD_LETTER_REASONS:
+            self.dead_letters.labels(route, reason)
+        self.replaced_whole.labels(route, "does_not_fit")
+        self.latency.observe(route, [])
+
+    def totals(self) -> dict[str, int]:
+        counters = {"spans": self.spans, "dead_letters": self.dead_letters, "findings": self.findings}
+        return {
+            name: int(sum(s.value for family in counter.collect() for s in family.samples
+                          if s.name.endswith("_total")))
+            for name, counter in counters.items()
+        }
 
 
 class TripwireMetrics(Catalogue):

@@ -1,0 +1,78 @@
+"""Questions to the brokers about topics, and what to do when they do not answer."""
+
+import logging
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka.admin import AdminClient, ConfigResource  # type: ignore[attr-defined]
+from confluent_kafka.cimpl import NewTopic
+
+from spanmask.errors import SpanmaskError
+from spanmask.stage.connection import Connection
+
+# Failures reach us through callbacks. librdkafka would also print each, unstructured, many times a second.
+QUIET: dict[str, Any] = {"logger": logging.getLogger("librdkafka"), "log_level": 2}
+ADVICE = {
+    KafkaError._AUTHENTICATION: "check the mechanism, username and password in kafka.sasl",
+    KafkaError._SSL: "check kafka.tls: the authority, our certificate, and the name in the broker's",
+    KafkaError._RESOLVE: "check the host names in kafka.brokers",
+    KafkaError._TRANSPORT: "check kafka.brokers, and that kafka.tls and kafka.sasl fit that listener",
+    KafkaError.TOPIC_AUTHORIZATION_FAILED: "grant this principal the ACLs for the topic",
+    KafkaError.GROUP_AUTHORIZATION_FAILED: "grant this principal Read on the group",
+    KafkaError.UNKNOWN_TOPIC_OR_PART: "`spanmask check --create-topics` creates it",
+    KafkaError.MSG_SIZE_TOO_LARGE: "set limits.output_record to the topic's max.message.bytes",
+}
+
+
+def advise(error: KafkaError) -> str:
+    return f"{error.str()}; {ADVICE[error.code()]}" if error.code() in ADVICE else error.str()
+
+
+class Cluster:
+    def __init__(self, connection: Connection) -> None:
+        self._brokers = ",".join(connection.brokers)
+        self._failure: KafkaError | None = None
+        settings = connection.client_settings() | QUIET | {"error_cb": self._note}
+        self._admin = AdminClient(settings)
+
+    def _note(self, error: KafkaError) -> None:
+        if error.code() != KafkaError._ALL_BROKERS_DOWN:
+            self._failure = error
+
+    def topics(self, keep_trying: Callable[[], bool] = lambda: False) -> dict[str, int]:
+        """The partition counts of the topics that we may see."""
+        while True:
+            try:
+                listed = self._admin.list_topics(timeout=5).topics
+                return {name: len(t.partitions) for name, t in listed.items() if not name.startswith("__")}
+            except KafkaException as error:
+                self._admin.poll(0)
+                failure = self._failure or error.args[0]
+                if failure.code() in (KafkaError._AUTHENTICATION, KafkaError._SSL) or not keep_trying():
+                    raise SpanmaskError(f"cannot reach Kafka at {self._brokers}: {advise(failure)}") from None
+
+    def settings(self, topic: str) -> dict[str, str]:
+        """The topic's configuration; empty if we may not read it."""
+        resource = ConfigResource(ConfigResource.Type.TOPIC, topic)
+        try:
+            entries = self._admin.describe_configs([resource], request_timeout=5)[resource].result()
+        except KafkaException:
+            return {}
+        return {name: entry.value for name, entry in entries.items()}
+
+    def create(self, topic: str, partitions: int, settings: Mapping[str, object]) -> None:
+        new = NewTopic(topic, partitions, config={name: str(value) for name, value in settings.items()})
+        try:
+            self._admin.create_topics([new], request_timeout=15)[topic].result()
+        except KafkaException as error:
+            if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                raise SpanmaskError(f"cannot create the topic {topic!r}: {advise(error.args[0])}") from None
+
+
+def retention_seconds(settings: Mapping[str, str]) -> float | None:
+    """None if it is not known."""
+    if "retention.ms" not in settings:
+        return None
+    for_ever = int(settings["retention.ms"]) < 0 or "delete" not in settings["cleanup.policy"]
+    return float("inf") if for_ever else int(settings["retention.ms"]) / 1000
