@@ -11,7 +11,7 @@ from spanmask.detect.findings import DROPPED, Finding, Path, Value, resolve
 from spanmask.detect.known import Known, Lesson
 from spanmask.detect.memory import Memory, Name
 from spanmask.detect.reader import DROP, Reader, Slot
-from spanmask.detect.readings import Batch, kept_distinct
+from spanmask.detect.readings import Batch, Part, kept_distinct
 from spanmask.formats.document import Document, Item
 from spanmask.policy.loading import Policy
 
@@ -26,6 +26,7 @@ class Field(NamedTuple):
     text: str
     findings: list[Finding]
     is_key: bool
+    parts: Sequence[Part] = ()
 
     @property
     def is_dropped(self) -> bool:
@@ -173,7 +174,7 @@ class Examiner:
                     findings = kept_distinct(reading.text, findings, id(members), keys_taken)
                 elif pieces and (joined := pieces.pop(id(handle), None)):
                     findings = resolve(reading.text, joined.findings + findings)
-                fields.append(Field(handle, path, reading.text, findings, members is not None))
+                fields.append(Field(handle, path, reading.text, findings, members is not None, reading.parts))
         if pieces:
             fields += [
                 pieces.pop(id(handle)) for handle in _handles(plan.item.members) if id(handle) in pieces

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,10 +11,29 @@ from rich.console import Console
 from rich.text import Text
 
 from spanmask.cli.options import PATH, format_option, no_ner_option, policy_option, recogniser_for
-from spanmask.examiner import Examiner, Field, dotted, sightings
+from spanmask.detect.readings import Part
+from spanmask.examiner import Examiner, Field, sightings
 from spanmask.formats.files import RecordFile, chunks, files_under
 from spanmask.policy.loading import Policy
 
+_UNSURE_SOURCES = ("pattern", "known", "recogniser")
+_HOLDS_ANYTHING = frozenset(
+    {
+        "*",
+        "args",
+        "body",
+        "content",
+        "id",
+        "input",
+        "message",
+        "output",
+        "query",
+        "response",
+        "result",
+        "text",
+        "value",
+    }
+)
 _COLOURS = {"field": "green", "pattern": "cyan", "known": "yellow", "recogniser": "magenta", "limit": "red"}
 
 
@@ -83,22 +102,36 @@ def _rows(
 def _note_whole_fields(fields: list[Field], whole_fields: dict[str, Counter[str]]) -> None:
     """A rule would replace all of a field, so one is suggested only where the finding already does."""
     for field in fields:
-        for start, end, value, _, inner in () if field.is_key else field.findings:
-            before, after = field.text[:start].rstrip("\\"), field.text[end:].lstrip("\\")
-            is_quoted = before[-1:] == after[:1] and after[:1] in "\"'" and after[1:2] != ":"
-            is_number = (
-                before.rstrip()[-1:] == ":" and after[:1] in ",}" and field.text[start:end].isdecimal()
-            )
+        texts = set(_texts(field.text, field.parts))
+        for path, value in () if field.is_key else sightings([field]):
             if (
-                not isinstance(value, str)
-                and (is_quoted or is_number)
-                and value.source in ("pattern", "known", "recogniser")
+                value
+                and value.source in _UNSURE_SOURCES
+                and value.text in texts
+                and value.kind.name != "media"
             ):
-                whole_fields[dotted(field.path + inner)][value.kind.name] += 1
+                whole_fields[_selector(path)][value.kind.name] += 1
+
+
+def _texts(text: str, parts: Sequence[Part]) -> Iterator[str]:
+    yield text
+    for part in parts:
+        if not part.keys_of:
+            yield from _texts(part.reading.text, part.reading.parts)
+
+
+def _selector(path: str) -> str:
+    """Libraries copy one result to many places, so a long path is named by its end."""
+    steps = [step for step in path.removeprefix("$.").split(".") if not step.isdecimal()]
+    return ".".join(steps if len(steps) <= 3 else ["**", steps[-1]])
 
 
 def _suggestions(whole_fields: dict[str, Counter[str]]) -> dict[str, str]:
-    return {path: next(iter(kinds)) for path, kinds in sorted(whole_fields.items()) if len(kinds) == 1}
+    return {
+        path: next(iter(kinds))
+        for path, kinds in sorted(whole_fields.items())
+        if len(kinds) == 1 and path.rpartition(".")[2] not in _HOLDS_ANYTHING
+    }
 
 
 def _print(rows: Iterator[Row], values: bool) -> None:

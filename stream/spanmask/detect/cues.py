@@ -6,19 +6,19 @@ from typing import NamedTuple
 from spanmask.detect.words import plain, plain_words
 
 _WORDS = {
-    "phone": "phone phones telephone tel ph mobile mob cell cellphone landline call calls calling called ring "
-    "rang dial dialing dialling fax whatsapp sms text texted messages reach reached contact contacted "
+    "phone": "phone phones telephone tel ph mobile mob cell cellphone landline call calls calling called "
+    "ring rang dial dialing dialling fax whatsapp sms text texted messages reach reached contact contacted "
     "telefon telefono telefone telefoon telefonnummer handy anrufen portable movil celular cellulare "
     "llamar appeler телефон тел звоните फ़ोन फोन मोबाइल هاتف الهاتف هاتفي جوال",
     "card": "card cards cc visa mastercard amex maestro karte kreditkarte carte tarjeta cartao carta карта",
     "iban": "iban",
-    "dob": "born birth birthday birthdate dob bday geboren geb geburtsdatum geburtstag nee naissance nacimiento "
-    "nacido nacida naci nascimento nascido nascida nascita nato nata urodzenia urodzony urodzona "
+    "dob": "born birth birthday birthdate dob bday geboren geb geburtsdatum geburtstag nee naissance "
+    "nacimiento nacido nacida naci nascimento nascido nascida nascita nato nata urodzenia urodzony urodzona "
     "geboortedatum рождения родился родилась जन्म जन्मतिथि الميلاد ميلادي",
     "version": "version versions v ver build release revision rev firmware section upgrade upgraded oid",
-    "other": "tracking track awb waybill consignment shipment parcel order invoice reference ref serial isbn imei "
-    "ean sku item product ticket batch job transaction confirmation timestamp total amount balance price "
-    "bytes flight account case policy",
+    "other": "tracking track awb waybill consignment shipment parcel order invoice reference ref serial "
+    "isbn imei ean sku item product ticket batch job transaction confirmation timestamp total amount "
+    "balance price bytes flight account case policy",
 }
 _CUES = {plain(word): cue for cue, words in _WORDS.items() for word in words.split()}
 _UNSPACED_CUES = re.compile(

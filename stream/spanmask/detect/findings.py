@@ -21,8 +21,9 @@ class Rank(IntEnum):
     FIELD = 2
     CONTEXT = 3  # takes its kind from the words before it
     KNOWN = 4
-    RECOGNISED = 5
-    KNOWN_PART = 6
+    KNOWN_TURNED = 5  # the last name first
+    RECOGNISED = 6
+    KNOWN_PART = 7
 
 
 class Value:
@@ -95,7 +96,9 @@ def _contest(text: str, overlapping: list[Finding]) -> list[Finding]:
             insort(won, finding, key=_by_start)
         elif isinstance(value := finding.value, Value):
             for start, end in (*gaps, (at, finding.end)):
-                if start < end and (rest := _core(text, start, end)):
+                rest = _core(text, start, end) if start < end else None
+                # A phone pattern takes in the short numbers around a phone that a surer one has found.
+                if rest and not (value.kind.name == "phone" and len(rest[0]) < 5):
                     part = Value(value.kind, rest[0], value.source, value.rule, value.rank, certain=False)
                     insort(
                         won, finding._replace(start=rest.start(), end=rest.end(), value=part), key=_by_start

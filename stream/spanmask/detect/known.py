@@ -18,7 +18,7 @@ _MIN_DIGITS = 6
 _MAX_WORDS = 24
 _NUMBER = re.compile(r"\d(?:[ .-]?\d){5,}")
 _DIGITS = re.compile(r"\d+")
-_GAP = re.compile(r"[\s_.,+'’/()#-]{0,3}|[^\w\s]")
+_GAP = re.compile(r"[\s_.,+'’/#-]{0,3}|[^\w\s]")
 _NOT_WORTH_KNOWING = frozenset({"media", "text", "key", "ip"})
 _PARTICLES = frozenset(
     [
@@ -99,7 +99,7 @@ _addresses_someone = re.compile(
 class Spelling(NamedTuple):
     kind: Kind
     value: str  # all of it, as it was found
-    is_part: bool = False
+    rank: Rank = Rank.KNOWN
 
 
 class Known:
@@ -122,7 +122,7 @@ class Known:
             for words, anchor, spelling, mark in _spellings(*lesson):
                 if not words:
                     self.numbers.setdefault(anchor, spelling)
-                elif words not in self.spellings or self.spellings[words].is_part > spelling.is_part:
+                elif words not in self.spellings or self.spellings[words].rank > spelling.rank:
                     self.spellings[words] = spelling
                     self.lengths[words[0]] = max(len(words), self.lengths.get(words[0], 0))
                 anchors[anchor] = anchors.get(anchor, 0) + mark
@@ -137,7 +137,7 @@ def _spellings(kind: Kind, value: str) -> list[tuple[Words, str, Spelling, int]]
     """Each spelling's words (none for a number), its anchor, and its share of the anchor's hash."""
     if kind.name in _NOT_WORTH_KNOWING:
         return []
-    whole, part = Spelling(kind, value), Spelling(kind, value, is_part=True)
+    whole, part = Spelling(kind, value), Spelling(kind, value, Rank.KNOWN_PART)
     words = tuple(plain_words(value))
     canonical = kind.canonical(value)
     forms = [(words, whole)]
@@ -148,7 +148,7 @@ def _spellings(kind: Kind, value: str) -> list[tuple[Words, str, Spelling, int]]
             word for word in plain_words(value.partition("@")[0].partition("+")[0]) if word.isalpha()
         )
         is_name = len(name) == 2 and min(map(len, name)) > 2 and not ORDINARY.issuperset(name)
-        forms = [(name, Spelling(BUILT_IN_KINDS["person"], " ".join(name), True))] if is_name else []
+        forms = [(name, Spelling(BUILT_IN_KINDS["person"], " ".join(name)))] if is_name else []
     elif kind.name == "dob":
         forms = [(form, whole) for form in _date_forms(value) or [words] if len(form) > 2]
     elif kind.name == "address" and len(words) == 1 and words[0].isalpha():
@@ -169,8 +169,9 @@ def _name_forms(kind: Kind, value: str) -> list[tuple[Words, Spelling]]:
     last, comma, first = value.partition(",")
     value = f"{first.strip()} {last}" if comma else value
     names = [name for word in value.split() if (name := tuple(plain_words(word)))]
-    whole, part = Spelling(kind, value, len(names) < 2), Spelling(kind, value, True)
-    forms = [(sum(names[turn:] + names[:turn], ()), whole) for turn in range(len(names))]
+    whole, turned, part = (Spelling(kind, value, r) for r in (Rank.KNOWN, Rank.KNOWN_TURNED, Rank.KNOWN_PART))
+    turns = range(len(names)) if 1 < len(names) < 7 else ()
+    forms = [(sum(names[turn:] + names[:turn], ()), turned if turn else whole) for turn in turns]
     if len(names) > 2:
         forms += [(names[0] + names[-1], part), (names[-2] + names[-1], part)]
     pieces = [tuple(plain_words(piece)) for piece in re.split(r"[\s_.-]+", value)]
@@ -254,15 +255,18 @@ def find_known(text: str, tables: Sequence[Known], is_prose: bool) -> Iterator[F
 
 
 def _finding(start: int, end: int, spelling: Spelling, value: str) -> Finding:
-    rank = Rank.KNOWN_PART if spelling.is_part else Rank.KNOWN
-    return Finding(start, end, Value(spelling.kind, value, "known", "seen elsewhere", rank, certain=False))
+    return Finding(
+        start, end, Value(spelling.kind, value, "known", "seen elsewhere", spelling.rank, certain=False)
+    )
 
 
 def _value_of(written: str, spelling: Spelling) -> str:
     """`Doe_Jane` and `DOE, JANE` stand for the name we know; a name written plainly stands for itself."""
-    if spelling.kind.name == "person" and (spelling.is_part or not re.search("[_,+]|[.-]\\w+$", written)):
+    if spelling.kind.name != "person":
+        return spelling.value
+    if spelling.rank is Rank.KNOWN_PART:
         return written.replace("_", " ")
-    return written if spelling.kind.name == "person" and " " in written.replace(", ", "") else spelling.value
+    return written if " " in written and "," not in written else spelling.value
 
 
 def _is_that_number(text: str, start: int, end: int, spelling: Spelling) -> bool:
@@ -281,11 +285,8 @@ def _is_meant(text: str, start: int, end: int, words: list[str], spelling: Spell
         return True
     # An ordinary word, as in Mark Price, is a name only where it is used as one.
     following = WORD.match(after, 1) if after[:1] == " " else None
-    if (
-        not is_prose
-        or after[:1] in (":", "_", "=")
-        or (following and following[0] in _GRAMMAR and _opens(before))
-    ):
+    is_label_or_command = after[:1] == ":" or (following and following[0] in _GRAMMAR)
+    if not is_prose or after[:1] in ("_", "=") or (is_label_or_command and _opens(before)):
         return False
     if _addresses_someone(before):
         return spelling.kind.name == "person" and not (

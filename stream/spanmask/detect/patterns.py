@@ -27,6 +27,7 @@ def _after(label: str, value: str) -> str:
 
 
 _B64 = "[A-Za-z0-9+/_-]"
+_HEXTET = "[0-9A-Fa-f]{1,4}"
 _MONTH = rf"(?i:{'|'.join(MONTHS)})\.?"
 _DAY = r"[0-3]?\d(?:st|nd|rd|th|er|\.)?"
 _YEAR = r"(?:19|20)\d\d"
@@ -58,7 +59,10 @@ _STREET_NAME = rf"(?:(?:{_PARTICLE})*{_NAME} ){{0,3}}(?:{_PARTICLE})*[A-Z][A-Za-
 _JOINED_ROAD = (
     r"strase|strasse|str\.|weg|gasse|platz|allee|straat|laan|gracht|gatan|vagen|vej|gade|veien|katu"
 )
-_US_STATES = "A[KLRZ]|C[AOT]|D[CE]|FL|GA|HI|I[ALN]|K[SY]|LA|M[ADEINOST]|N[CDEHJMVY]|O[HKR]|PA|RI|S[CD]|T[NX]|UT|V[AT]|W[AIVY]"
+_US_STATES = (
+    "A[KLRZ]|C[AOT]|D[CE]|FL|GA|HI|I[ALN]|K[SY]|LA|M[ADEINOST]|N[CDEHJMVY]|O[HKR]|PA|RI|S[CD]|T[NX]|UT|V[AT]"
+    "|W[AIVY]"
+)
 POSTCODE = (
     r"(?:[A-Za-z]{1,2}\d[A-Za-z\d]? ?\d[A-Za-z][A-Za-z\d]|\d{4} ?[A-Z]{2}|\d{2,5}[ -]\d{2,4}|\d{4,8})\b"
 )
@@ -83,7 +87,7 @@ _ID_DOCUMENTS = (
 _CONTEXT, _LIKELY = Rank.CONTEXT, Rank.RECOGNISED
 
 PATTERNS = (
-    Pattern("data URL", "media", rf"\bdata:[\w.+/;=-]{{0,100}};base64,{_B64}+=*"),
+    Pattern("data URL", "media", rf"\bdata:[\w.+/;=-]{{0,100}};base64,({_B64}+=*)"),
     Pattern(
         "file in base64", "media", rf"(?:\b(?:iVBORw0KGg|R0lGOD[dl]|JVBERi0|UklGR|UEsDB)|/9j/4){_B64}{{8,}}=*"
     ),
@@ -103,15 +107,19 @@ PATTERNS = (
     Pattern(
         "stated password",
         "secret",
-        r"""(?i)\b(?:password|passcode|passphrase|passwort|pin|cvv|cvc)(?: code)? (?:is|was|to|ist):? ["'`]?([^\s"'`]+)""",
+        r"(?i)\b(?:password|passcode|passphrase|passwort|pin|cvv|cvc)(?: code)? (?:is|was|to|ist):? "
+        r"""["'`]?([^\s"'`]+)""",
         check.not_a_word,
         _CONTEXT,
     ),
     Pattern(
         "stated key", "secret", _after("key|token|secret", r"[\w.+/=-]{16,}"), check.random_looking, _CONTEXT
     ),
+    Pattern("card code", "secret", r"(?i)\b(?:cvv|cvc|pin) (\d{3,6})\b", None, _CONTEXT),
     Pattern("e-mail", "email", r"\w(?:[\w.+%-]|\b'\b)*@[A-Za-z0-9][\w.-]*\.[A-Za-z]{2,}", check.email),
-    Pattern("cut e-mail", "email", r"\w[\w.+-]{2,}@(?:[A-Za-z][\w-]*\.?[a-z]?)?\z", None, _LIKELY),
+    Pattern(
+        "cut e-mail", "email", r"\w[\w.+-]{2,}@(?:[A-Za-z][\w-]*\.?[a-z]?)?\z", check.could_be_cut, _LIKELY
+    ),
     Pattern(
         "spelt-out e-mail",
         "email",
@@ -142,7 +150,7 @@ PATTERNS = (
     Pattern(
         "IPv6",
         "ip",
-        r"(?i)\b[0-9a-f]{1,4}(?:(?::[0-9a-f]{1,4}){7}\b|(?::[0-9a-f]{1,4}){0,6}::(?:[0-9a-f]{1,4}(?::[0-9a-f]{1,4}){0,6}\b)?)",
+        rf"\b{_HEXTET}(?:(?::{_HEXTET}){{7}}\b|(?::{_HEXTET}){{0,6}}::(?:{_HEXTET}(?::{_HEXTET}){{0,6}}\b)?)",
         check.ip_address,
     ),
     Pattern(

@@ -7,8 +7,9 @@ from urllib.parse import unquote
 
 from spanmask.detect import siblings
 from spanmask.detect.cache import Cache
-from spanmask.detect.fields import Labels, first_that_fits
+from spanmask.detect.fields import first_that_fits, past_scheme
 from spanmask.detect.findings import DROPPED, Finding, Path, Rank, Value, resolve
+from spanmask.detect.labels import Labels
 from spanmask.detect.readings import Batch, Concluder, Part, Reading, replaced_whole
 from spanmask.detect.scanner import Scanner
 from spanmask.detect.words import ORDINARY, key_may_name_someone, may_name_someone, plain_words
@@ -93,9 +94,9 @@ class Reader:
                 prefix, _, last = key.rpartition(".")
                 if last.lower() == "name":
                     owners = siblings.owners(members, place, places) if owners is None else owners
-                    child = places.with_guess(child, owners[prefix]) if prefix in owners else child
+                    child = places.with_guesses(child, (owners[prefix],)) if prefix in owners else child
                 elif real_name := siblings.label_of_value(members):
-                    child = places.labelled(child, real_name)
+                    child = places.with_guesses(child, places.named(real_name))
             if type(value) is list and places.all[child].is_entered:
                 self._walk(value, child, path + label, slots, depth and depth + 1)
             elif reading := self._value(value, child, handle, depth):
@@ -171,16 +172,17 @@ class Reader:
         return self._field(text, "text" if treatment == "tokenise" else treatment, rule)
 
     def _field(self, text: str, kind: str, rule: str) -> Reading:
-        written = text.strip()
-        if not written:
+        start, end = len(text) - len(text.lstrip()), len(text.rstrip())
+        start = past_scheme(text, start) if kind == "secret" else start
+        if not (written := text[start:end]):
             return Reading(text, [])
         if kind != "secret":
             codec = escapes_in(written)
             written = unquote(codec.decode(written) if codec else written)
-        value = self._scanner.shape_of(written, kind) or Value(
-            self._kinds[kind], written, "field", rule, Rank.FIELD
-        )
-        whole = Finding(len(text) - len(text.lstrip()), len(text.rstrip()), value)
+        value = self._scanner.shape_of(written, kind)
+        if value is None or value.source != "placeholder":
+            value = Value(value.kind if value else self._kinds[kind], written, "field", rule, Rank.FIELD)
+        whole = Finding(start, end, value)
         return Reading(text, self._scanner.without_left_alone(text, [whole]))
 
     def _scanned(self, text: str, number: int, action: str, depth: int) -> Reading:

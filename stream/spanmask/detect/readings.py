@@ -1,4 +1,4 @@
-"""What is known about one string, and about the strings inside it. Readings are cached; masked text never is."""
+"""What is known about one string and the strings inside it. Readings are cached; masked text never is."""
 
 from collections.abc import Sequence
 from concurrent.futures import Future
@@ -13,7 +13,7 @@ from spanmask.nesting.positions import Position
 from spanmask.pseudonyms.kinds import BUILT_IN_KINDS, Kind
 
 # The recogniser's score above which a name or address is looked for in the rest of its conversation.
-CONFIDENT = 0.8
+CONFIDENT = 0.9
 
 _NO_LESSONS: frozenset[Lesson] = frozenset()
 

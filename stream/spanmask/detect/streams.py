@@ -1,4 +1,4 @@
-"""A reply that is streamed as one event a chunk can cut a value anywhere, so the chunks are also read joined."""
+"""Streaming can cut a value anywhere, so consecutive chunks are also read joined."""
 
 import itertools
 import re

@@ -49,6 +49,10 @@ def email(text: str, start: int, end: int) -> int | None:
     return None if text.endswith(_FILE_TYPES, start, end) else end
 
 
+def could_be_cut(text: str, start: int, end: int) -> int | None:
+    return end if len(text) >= 64 else None  # nobody sets a shorter limit
+
+
 def card(text: str, start: int, end: int) -> int | None:
     cue = cue_before(text, start)
     if cue == ("other", True) or not _stands_alone(text, start, end):

@@ -58,6 +58,9 @@ def read_literal(text: str, start: int) -> tuple[list[Member], int]:
                 position.cut = form == "cut"
             elif form == "open":
                 value, position = [], Position(begin, end)
+            elif form == "date":
+                position = Position(begin + raw.index("(") + 1, end - 1, LITERAL)
+                value = text[position.start : position.end]
             else:
                 raw = raw.rstrip()
                 end = begin + len(raw)
@@ -107,8 +110,6 @@ def _word(word: str, start: int) -> Position:
 
 
 def _scalar(form: str, raw: str, before: str) -> tuple[Any, Codec]:
-    if form == "date":
-        return raw, LITERAL
     if form == "numbers":
         numbers = raw[1:-1].replace(",", " ").split()
         could_be_bytes = len(numbers) >= 64 or "Buffer" in before

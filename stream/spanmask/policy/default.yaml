@@ -101,7 +101,7 @@ hints:
   secret: [token, =key, =auth, signature, =sig]
   keep: [id, uuid, type, role, kind, status, level, code, method, model, provider, version, format, mime type,
     encoding, language, locale, currency, country, state, province, region, timezone, fingerprint, hash, sku,
-    =required, =enum, =ref]
+    =required, =enum, =ref, =title, =description, =label]
 
 # Patterns of these kinds do not apply to a field whose name ends like this.
 never:

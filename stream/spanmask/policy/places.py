@@ -1,5 +1,6 @@
 """A place is all that the policy knows about a position in a span. Equal places are one object."""
 
+import functools
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -55,6 +56,7 @@ class Places:
         self._unlisted, self._phrases, self._never = unlisted, phrases, never
         self._seeds = reachable([selectors])
         self.tools = tools
+        self.named = functools.lru_cache(4096)(self._named)
         self.all: list[Place] = []
         self._numbers: dict[Place, int] = {}
         self._moves: dict[tuple[int, str | None], int] = {}
@@ -87,17 +89,18 @@ class Places:
         place = self.all[number]
         return self.number(place._replace(steps=place.steps | reachable([self.tools[tool]])))
 
-    def with_guess(self, number: int, guess: Guess) -> int:
+    def with_guesses(self, number: int, guesses: tuple[Guess, ...]) -> int:
         place = self.all[number]
-        allowed = self._may_guess(place, guess.treatment)
-        return self.number(place._replace(guesses=(guess,))) if allowed else number
+        allowed = tuple(guess for guess in guesses if self._may_guess(place, guess.treatment))
+        return self.number(place._replace(guesses=allowed)) if allowed else number
 
-    def labelled(self, number: int, name: str) -> int:
-        """The place of a `value` whose name is given in a field beside it."""
-        for guess in self.all[self.child(self.free_text, name)].guesses:
-            if guess.treatment != "keep":
-                return self.with_guess(number, guess)
-        return number
+    def _named(self, name: str) -> tuple[Guess, ...]:
+        """The kinds that a label or a column's heading may stand for."""
+        return tuple(guess for guess in self._meanings("", words_of(name)) if guess.treatment != "keep")
+
+    def _meanings(self, parent_word: str, words: list[str]) -> list[Guess]:
+        phrase, meanings = self._phrases.meanings(parent_word, words)
+        return [Guess(treatment, table == "hints", f"name:{phrase}") for table, treatment in meanings]
 
     def _step(self, parent: Place, segment: str | None) -> Place:
         steps = advance(parent.steps, segment)
@@ -120,8 +123,7 @@ class Places:
     def _guesses(self, parent: Place, place: Place, words: list[str]) -> tuple[Guess, ...]:
         if "".join(words) in _WRAPPERS:
             return parent.guesses
-        phrase, meanings = self._phrases.meanings(parent.parent_word, words)
-        own = [Guess(treatment, table == "hints", f"name:{phrase}") for table, treatment in meanings]
+        own = self._meanings(parent.parent_word, words)
         spreading = [g for g in parent.guesses if g.treatment in _SPREADING_KINDS and not g.is_hint]
         if not any(guess.treatment == "keep" or not guess.is_hint for guess in own):
             own += spreading

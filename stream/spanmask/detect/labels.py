@@ -1,0 +1,152 @@
+"""Fields in text that is no literal: `label: value`, XML elements, SQL inserts and tables with a header."""
+
+import itertools
+import re
+from collections.abc import Iterator, Mapping
+
+from spanmask.detect.fields import first_that_fits, is_unusual, past_scheme
+from spanmask.detect.findings import Finding, Rank, Value
+from spanmask.detect.patterns import DATE, POSTCODE
+from spanmask.nesting.folding import folded_regex
+from spanmask.policy.places import Guess, Places
+from spanmask.pseudonyms.kinds import Kind
+
+_SEPARATOR = re.compile(r"""[:=](?:\*\*|>)?[ \t]*+""")
+_label_in = re.compile(r"""(?:[\w.-]{1,40} ){0,2}[\w.-]{1,60}(?=["'`*]{0,2} ?\Z)""").search
+_QUOTED = r""""([^"\n]{1,500}+)"|'((?:[^'\n]|''|(?<=\w)'(?=\w)){1,500}+)'|`([^`\n]{1,500}+)`"""
+_quoted = re.compile(_QUOTED).match
+_CAPITALISED = r"[A-Z][A-Za-z'-]+(?: (?:(?:de|da|van|von|der|del|la|bin|al) )*[A-Z][A-Za-z'-]+){0,3}"
+_LINE_END = r"(?m:[.;]|\r?$)"
+# How far a value without quotes reaches.
+_UNQUOTED = {
+    kind: folded_regex(regex)
+    for kind, regex in {
+        "person": _CAPITALISED,
+        "dob": DATE,
+        "address": rf"{POSTCODE}(?:,|{_LINE_END})|{_CAPITALISED}{_LINE_END}",
+        "secret": r"""(?:\w+=[^\s;"']*; )*[^\s"'`]*[^\s"'`,;.]""",
+        "phone": r"[+(]{0,2}\d[\d ().-]{5,22}\d",
+        "card": r"\d[\d -]{10,22}\d",
+        "account": r"#?[\w-]+(?: \d{3,4}\b)*",
+        "iban": r"[A-Z]{2}\d\d(?: ?[A-Z\d]{1,4}){3,8}\b",
+        "national_id": r"[A-Z\d]+(?:[ .-]?\d+)*[A-Z\d]*\b",
+        "": r"""[^\s"'`,;&<>()\[\]{}]*[^\s"'`,;&<>()\[\]{}.:!?]""",
+    }.items()
+}
+_NEXT_SETTING = re.compile(r"[;&][A-Za-z][\w ]{0,30}=")
+_is_bound_parameter = re.compile(r"\?|\$\d+|%s|%\(\w+\)s|[:@]\w+|\$?\{\{?\w*\}?\}?|\*+").fullmatch
+
+_ELEMENT = re.compile(r"<(?:\w{1,20}:)?([A-Za-z][\w-]{0,60})(?: [^<>]{0,200})?>([^<>]{1,500})</")
+_INSERT = re.compile(r"(?i)\(([\w\s,\"`\[\].]{1,2000}+)\)\s*+values\s*+(?=\()")
+_SQL_VALUE = re.compile(
+    r"\s*+,?\s*+(\()?\s*+(?:[NE]?'((?:[^']|'')*+)'|((?:[^(),']|\([^()]*+\))++))\s*+(?:::\w+)?[,)]"
+)
+_HEADER = re.compile(r"(?m)^\|?[\w *\"'.#-]{1,40}+([,|\t;])(?:[\w *\"'.#-]{1,40}+\1?){1,60}+\r?\n")
+_CELLS = {d: re.compile(rf""" *+(?:"([^"\n]*+)"|([^{d}\r\n]*+))(?:([{d}])|\r?\n|\Z)""") for d in ",|\t;"}
+
+
+class Labels:
+    def __init__(self, places: Places, kinds: Mapping[str, Kind]) -> None:
+        self._places, self._kinds = places, kinds
+
+    def find(self, text: str, folded: bytes) -> list[Finding]:
+        findings = list(self._pairs(text, folded)) if ":" in text or "=" in text else []
+        cells = itertools.chain(
+            self._elements(text) if "</" in text else (),
+            self._inserts(text) if b"VALUES" in folded or b"values" in folded else (),
+            self._tables(text) if "\n" in text else (),
+        )
+        for guesses, start, end in cells:
+            written = text[start:end]
+            start, end = end - len(written.lstrip(" *")), start + len(written.rstrip(" *"))
+            if guesses and (finding := self._finding(text, start, end, guesses, Rank.CONTEXT)):
+                findings.append(finding)
+        return findings
+
+    def _finding(
+        self, text: str, start: int, end: int, guesses: tuple[Guess, ...], rank: Rank
+    ) -> Finding | None:
+        value = text[start:end].replace("''", "'")
+        guess = (
+            None if _is_bound_parameter(value) or not value.strip("-:") else first_that_fits(guesses, value)
+        )
+        return guess and Finding(
+            start, end, Value(self._kinds[guess.treatment], value, "field", guess.rule, rank)
+        )
+
+    def _pairs(self, text: str, folded: bytes) -> Iterator[Finding]:
+        done = 0
+        for separator in _SEPARATOR.finditer(text):
+            at, start = separator.span()
+            if at < done or (text[at - 1 : at].isdigit() and text[start : start + 1].isdigit()):
+                continue
+            label = _label_in(text[max(0, at - 40) : at])
+            for guess in self._places.named(label[0]) if label else ():
+                if finding := self._value_after_label(text, folded, start, guess):
+                    done = finding.end
+                    yield finding
+                    break
+
+    def _value_after_label(self, text: str, folded: bytes, start: int, guess: Guess) -> Finding | None:
+        kind = guess.treatment
+        start = past_scheme(text, start) if kind == "secret" else start
+        if quoted := _quoted(text, start):
+            return self._finding(text, *quoted.span(quoted.lastindex or 0), (guess,), Rank.CONTEXT)
+        if not (match := _UNQUOTED.get(kind, _UNQUOTED[""]).match(folded[start : start + 4000])):
+            return None
+        end = start + len(match[0].rstrip(b".,;\r"))
+        if "=" in text[start - 2 : start]:
+            end = (
+                setting.start()
+                if (setting := _NEXT_SETTING.search(text, start, end + 32)) and setting.start() < end
+                else end
+            )
+        elif not is_unusual(text[start:end]):
+            # An ordinary word after a colon mostly starts a sentence. It counts if little else follows.
+            rest = text[start : start + 48].partition("\n")[0].rstrip()
+            if guess.is_hint or rest.count(" ") > (3 if kind == "secret" else 0) or len(rest) == 48:
+                return None
+            end = start + len(rest)
+        return self._finding(
+            text, start, end, (guess,), Rank.RECOGNISED if kind in ("person", "address") else Rank.CONTEXT
+        )
+
+    def _elements(self, text: str) -> Iterator[tuple[tuple[Guess, ...], int, int]]:
+        for element in _ELEMENT.finditer(text):
+            yield self._places.named(element[1]), *element.span(2)
+
+    def _inserts(self, text: str) -> Iterator[tuple[tuple[Guess, ...], int, int]]:
+        at = 0
+        while insert := _INSERT.search(text, at):
+            columns = [self._places.named(name.strip(' \n"`[]')) for name in insert[1].split(",")]
+            at, column = insert.end(), 0
+            while (value := _SQL_VALUE.match(text, at)) and (value[1] or text[at - 1] == ","):
+                column = 0 if value[1] else column + 1
+                at = value.end()
+                if column < len(columns):
+                    yield columns[column], *value.span(value.lastindex or 0)
+
+    def _tables(self, text: str) -> Iterator[tuple[tuple[Guess, ...], int, int]]:
+        at = 0
+        while header := _HEADER.search(text, at):
+            delimiter, at = header[1], header.end()
+            names = header[0].rstrip("\r\n").split(delimiter)
+            if delimiter == "," and any(name.count(" ") > 2 or name[:1] == " " for name in names):
+                continue  # a sentence with commas
+            columns = [self._places.named(name) for name in names]
+            while any(columns) and at < len(text):
+                row, end = _row(text, at, delimiter)
+                if len(row) != len(columns):
+                    break
+                yield from ((guesses, *span) for guesses, span in zip(columns, row, strict=True))
+                at = end
+
+
+def _row(text: str, at: int, delimiter: str) -> tuple[list[tuple[int, int]], int]:
+    row = []
+    while cell := _CELLS[delimiter].match(text, at):
+        row.append(cell.span(1 if cell[1] is not None else 2))
+        at = cell.end()
+        if not cell[3]:
+            break
+    return row, at
