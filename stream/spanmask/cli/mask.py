@@ -56,6 +56,7 @@ def mask(
                     records += len(chunk)
                     for (kind, _), count in tally.findings.items():
                         findings[kind] += count
+                file.write(out, ())  # an Avro file without records still has a header
     found = ", ".join(f"{count:,} {kind}" for kind, count in findings.most_common()) or "nothing personal"
     click.echo(f"Masked {records:,} record{'s' * (records != 1)}: {found}.", err=True)
 

@@ -7,18 +7,21 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from spanmask.errors import BadRecordError, ConfigError
 from spanmask.formats import DECODERS
 from spanmask.formats.document import Document
 from spanmask.formats.limits import MAX_RECORD_BYTES
 
+if TYPE_CHECKING:
+    from spanmask.formats.avro_container import Container
+
 STANDARD_STREAM = Path("-")
 CHUNK_RECORDS = 256
 CHUNK_BYTES = 2**20
 
-_PROTOBUF_SUFFIXES = (".pb", ".binpb", ".proto", ".protobuf", ".bin")
+_FORMATS = {".avro": "avro"} | dict.fromkeys((".pb", ".binpb", ".proto", ".protobuf", ".bin"), "otlp-proto")
 _BLANK = b" \t\r\n\xef\xbb\xbf"
 
 
@@ -29,16 +32,20 @@ class Record(NamedTuple):
 
 
 class RecordFile:
-    """JSON, one record a line or spread over lines; or protobuf, as the Collector's file exporter writes."""
+    """JSON, one record a line or spread over lines; protobuf, as the Collector writes it; or Avro."""
 
     def __init__(self, path: Path, format_name: str | None = None) -> None:
         self.path = path
-        self.format = format_name or ("otlp-proto" if path.suffix.lower() in _PROTOBUF_SUFFIXES else "json")
+        self.format = format_name or _FORMATS.get(path.suffix.lower(), "json")
         self._length_prefixed = False
+        self._container: Container | None = None
 
     def __iter__(self) -> Iterator[Record]:
         decode = DECODERS[self.format]
         with nullcontext(sys.stdin.buffer) if self.path == STANDARD_STREAM else self.path.open("rb") as file:
+            if self.format == "avro":
+                yield from self._avro_records(file)
+                return
             for number, data in self._messages(file) if self.format == "otlp-proto" else _json_records(file):
                 try:
                     yield Record(number, len(data), decode(data))
@@ -46,12 +53,32 @@ class RecordFile:
                     raise BadRecordError(error.reason, f"{self.path}:{number}: {error}") from None
 
     def write(self, output: BinaryIO, records: Iterable[bytes]) -> None:
-        """Write encoded records, framed as this file's are."""
+        """Write encoded records, framed as this file's are. An Avro file with none needs a call too."""
+        if self.format == "avro":
+            records = iter(records)
+            first = list(
+                itertools.islice(records, 1)
+            )  # they may be read from this file as they are asked for
+            assert self._container is not None
+            self._container.write(output, itertools.chain(first, records))
+            return
         for record in records:
             if self.format != "otlp-proto":
                 output.write(record + b"\n")
             else:
                 output.write(len(record).to_bytes(4) + record if self._length_prefixed else record)
+
+    def _avro_records(self, file: BinaryIO) -> Iterator[Record]:
+        from spanmask.formats.avro_container import Container
+
+        number = 1
+        try:
+            self._container = Container(file)
+            for size, document in self._container:
+                yield Record(number, size, document)
+                number += 1
+        except BadRecordError as error:
+            raise BadRecordError(error.reason, f"{self.path}:{number}: {error}") from None
 
     def _messages(self, file: BinaryIO) -> Iterator[tuple[int, bytes]]:
         for number in itertools.count(1):

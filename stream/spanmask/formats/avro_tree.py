@@ -1,0 +1,144 @@
+"""A decoded Avro value as members, and the changes to it that its schema allows."""
+
+import re
+from typing import Any, NamedTuple
+
+from spanmask.formats.avro_schema import BOXED, Shape, undecodable
+from spanmask.formats.avro_values import as_placeholder
+from spanmask.formats.document import Member
+from spanmask.formats.json_tree import is_well_formed_id
+
+is_id_name = re.compile(r"(?i)(?:trace|span|parent|parent_?span)_?id").fullmatch
+_is_time_name = re.compile(r"(?i)(?:start|end|(?:start|end)?_?time(?:stamp)?)(?:_?unix_?nano)?|ts").fullmatch
+_is_time = re.compile(r"[12]\d{9}(?:\d{3}){0,3}|20\d\d-\d\d-\d\dT[\d:.]{8,18}Z").fullmatch
+
+
+class Spot(NamedTuple):
+    """Where a value is kept. This is the handle of its member."""
+
+    holder: Any
+    slot: Any
+    shape: Shape
+    siblings: list[Any] | None = None  # the array or map that it can be taken out of
+
+
+def unwrapped(value: Any, shape: Shape) -> tuple[Any, Shape]:
+    """What is inside unions and variant records."""
+    while True:
+        if shape.kind == "union":
+            value, shape = value[1][BOXED], shape.parts[value[0]]
+        elif shape.is_variant:
+            inner = [unwrapped(value[name], part) for name, part in shape.parts.items()]
+            held = [one for one in inner if one[0]] or [one for one in inner if one[0] is not None][:1]
+            return held[0] if len(held) == 1 else (value, shape)
+        else:
+            return value, shape
+
+
+def shown(value: Any, shape: Shape, is_masked: bool) -> Any:
+    """A scalar, or a list of members."""
+    if shape.parts:
+        value, shape = unwrapped(value, shape)
+    match shape.kind:
+        case "string":
+            return value
+        case "record":
+            return [member for member in fields_of(value, shape, is_masked) if is_examined(member)]
+        case "pairs":
+            part = shape.parts["item"].parts["value"]
+            return [
+                (pair["key"], shown(pair["value"], part, is_masked), Spot(pair, "value", part, value))
+                for pair in value
+            ]
+        case "array":
+            part = shape.parts["item"]
+            return [
+                (None, shown(v, part, is_masked), Spot(value, n, part, value)) for n, v in enumerate(value)
+            ]
+    leaf = shape.leaf
+    if is_masked and leaf.is_stand_in(value):
+        return as_placeholder(value)
+    try:
+        return leaf.show(value) if leaf.show else value
+    except KeyError:  # an enum has no such symbol
+        raise undecodable() from None
+
+
+def fields_of(record: dict[str, Any], shape: Shape, is_masked: bool) -> list[Member]:
+    """Null is how Avro leaves a field out, and in a masked record a blank may be what a drop left."""
+    members: list[Member] = []
+    for name, part in shape.parts.items():
+        raw = record[name]
+        if is_masked and raw == part.leaf.blank:
+            continue
+        if (value := shown(raw, part, is_masked and not is_id_name(name))) is not None:
+            members.append((name, value, Spot(record, name, part)))
+    return members
+
+
+def is_examined(member: Member) -> bool:
+    """All is, but well-formed ids and times."""
+    name, value, _ = member
+    if type(value) is list or name is None:
+        return True
+    if is_id_name(name):
+        return not is_well_formed_id(value.hex() if type(value) is bytes else value)
+    return not (_is_time_name(name) and _is_time(str(value)))
+
+
+def as_text(shape: Shape, text: str) -> Any:
+    """The text as a value of this shape, or None if that has no place for a string."""
+    if shape.kind == "string":
+        return text
+    name = shape.text_part
+    return _holding(shape, name, as_text(shape.parts[name], text)) if name else None
+
+
+def _holding(shape: Shape, name: str, value: Any) -> Any:
+    return (name, {BOXED: value}) if shape.kind == "union" else blank(shape) | {name: value}
+
+
+def replaced(value: Any, shape: Shape, text: str) -> Any:
+    """The text where the shape can hold it, and otherwise a stand-in for it."""
+    if (held := as_text(shape, text)) is not None:
+        return held
+    match shape.kind:
+        case "union":
+            return _holding(shape, value[0], replaced(value[1][BOXED], shape.parts[value[0]], text))
+        case "record":
+            for name, inner, _ in filter(is_examined, fields_of(value, shape, False)):
+                if inner:
+                    value[name] = replaced(value[name], shape.parts[str(name)], text)
+            return value
+        case "array":
+            return [held] if (held := as_text(shape.parts["item"], text)) is not None else []
+        case "pairs":
+            held = as_text(shape.parts["item"].parts["value"], text)
+            return [{"key": "text", "value": held}] if held is not None else []
+    return shape.leaf.stand_in(text)
+
+
+def emptied(value: Any, shape: Shape) -> Any:
+    """What a drop leaves where the schema demands a value. Ids and times stay."""
+    if shape.kind == "union" and not _null_tag(shape):
+        return _holding(shape, value[0], emptied(value[1][BOXED], shape.parts[value[0]]))
+    if shape.kind == "record":
+        examined = filter(is_examined, fields_of(value, shape, False))
+        return value | {name: emptied(value[name], spot.shape) for name, _, spot in examined}
+    return blank(shape)
+
+
+def blank(shape: Shape) -> Any:
+    match shape.kind:
+        case "union":
+            tag = _null_tag(shape) or next(iter(shape.parts))
+            return _holding(shape, tag, blank(shape.parts[tag]))
+        case "record":
+            return {name: blank(part) for name, part in shape.parts.items()}
+        case "array" | "pairs":
+            return []
+    return shape.leaf.blank
+
+
+def _null_tag(union: Shape) -> str | None:
+    return next((tag for tag, branch in union.parts.items() if branch.kind == "null"), None)
