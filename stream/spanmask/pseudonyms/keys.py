@@ -10,11 +10,12 @@ MIN_KEY_BYTES = 32
 
 
 class Key:
-    def __init__(self, secret: bytes) -> None:
+    def __init__(self, secret: bytes, scope: str = "") -> None:
         if len(secret) < MIN_KEY_BYTES:
             raise ConfigError(f"the key has {len(secret)} bytes and needs {MIN_KEY_BYTES} (64 hex digits)")
         self._secret = secret
         self.id = self.token("key-id", 8)
+        self.scope = scope  # the stamp of a tenant's or a run's key
 
     def mac(self, message: str) -> bytes:
         return hmac.digest(self._secret, message.encode("utf-8", "surrogatepass"), "sha256")
@@ -29,7 +30,10 @@ class KeySource(Protocol):
         """The key for a span that started, or else was produced, then. May raise KeyUnavailableError."""
 
     def knows(self, key_id: str) -> bool:
-        """Whether placeholders in a span with this stamp are ours."""
+        """Whether placeholders in a span with this stamp are ours. Never waits."""
+
+    def describe(self) -> tuple[str, float | None]:
+        """The current key's id, and since when it is in use, if known. May raise KeyUnavailableError."""
 
 
 class FixedKey:
@@ -43,3 +47,6 @@ class FixedKey:
 
     def knows(self, key_id: str) -> bool:
         return key_id == self.key.id
+
+    def describe(self) -> tuple[str, float | None]:
+        return self.key.id, None

@@ -1,28 +1,72 @@
-"""Where the key comes from."""
+"""Opens the keys that the settings name."""
 
 import os
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict
-
 from spanmask.errors import ConfigError
-from spanmask.pseudonyms.keys import FixedKey, Key, KeySource
+from spanmask.pseudonyms.key_settings import LOOKS_LIKE_A_KEY, KeySettings, MasterKey
+from spanmask.pseudonyms.keyring import Keyring, Master
+from spanmask.pseudonyms.keys import Key
+from spanmask.pseudonyms.kms import Mac, aws_mac, vault_mac
+
+__all__ = ["KeySettings", "open_keys"]
 
 
-class KeySettings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+def open_keys(settings: KeySettings) -> Keyring:
+    """Reads local keys now. A key service is first called when one of its keys is needed."""
+    masters = settings.masters
+    revoked_ids = [id_ for master in masters if isinstance(master.revoked, list) for id_ in master.revoked]
+    keyring = Keyring([_master(master) for master in masters], revoked_ids)
+    is_local = [not (master.vault or master.aws) for master in masters]
+    for index, master in enumerate(masters):
+        if is_local[index] and not master.period and master.revoked is not True:
+            keyring.working_key(index, 0)  # so that its stamp is known from the start
+    if all(is_local):
+        keyring.describe()  # refuses to start with no key that may be used
+    return keyring
 
-    file: Path | None = None
+
+def _master(settings: MasterKey) -> Master:
+    opened = cache(lambda: _derivation(settings))
+    is_revoked = settings.revoked is True
+    if not is_revoked:  # only erasure needs a revoked key, so the stage need not be given it
+        opened()
+    since = settings.since.timestamp() if settings.since else None
+    return Master(lambda number: opened()(number), since, settings.period, is_revoked)
 
 
-def open_keys(settings: KeySettings) -> KeySource:
-    file = settings.file or os.environ.get("SPANMASK_KEY_FILE")
+def _derivation(settings: MasterKey) -> Callable[[int], Key]:
+    mac: Mac
+    if settings.vault:
+        mac = vault_mac(settings.vault)
+    elif settings.aws:
+        mac = aws_mac(settings.aws)
+    elif settings.period:
+        mac = _local_key(settings).mac
+    else:
+        key = _local_key(settings)
+        return lambda _: key
+    # No kind's name holds a slash, so no placeholder is ever a piece of a working key.
+    return lambda number: Key(mac(f"spanmask/key/{settings.period or 0}/{number}"))
+
+
+def _local_key(settings: MasterKey) -> Key:
+    file = settings.file or (None if settings.env else os.environ.get("SPANMASK_KEY_FILE"))
+    variable = settings.env or "SPANMASK_KEY"
     try:
-        digits = Path(file).read_text("utf-8-sig") if file else os.environ.get("SPANMASK_KEY")
-        if not digits:
-            raise ConfigError("no key: set SPANMASK_KEY or SPANMASK_KEY_FILE (`spanmask keygen` makes one)")
-        return FixedKey(Key(bytes.fromhex(digits)))
+        digits = Path(file).read_text("utf-8-sig") if file else os.environ.get(variable, "")
+        if not (digits.strip() or file):
+            other = "" if settings.env else " or SPANMASK_KEY_FILE"
+            raise ConfigError(f"no key: set {variable}{other} (`spanmask keygen` makes one)")
+        secret = bytes.fromhex(digits)
     except OSError as error:
-        raise ConfigError(f"key file {file}: {error.strerror}") from None
+        name = LOOKS_LIKE_A_KEY.sub("…", str(file))  # the key itself, given in place of its file
+        raise ConfigError(f"key file {name}: {error.strerror}") from None
     except ValueError:
-        raise ConfigError("the key must be 64 or more hex digits") from None
+        raise ConfigError(f"the key in {file or variable} must be 64 or more hex digits") from None
+    try:
+        return Key(secret)
+    except ConfigError as error:
+        raise ConfigError(f"{file or variable}: {error}") from None
