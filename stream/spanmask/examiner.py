@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from spanmask.detect import streams
 from spanmask.detect.entities import Recognised, Recogniser
-from spanmask.detect.findings import DROPPED, Finding, Path, Value, resolve
+from spanmask.detect.findings import DROPPED, Finding, Path, Rank, Value, resolve
 from spanmask.detect.known import Known, Lesson
 from spanmask.detect.memory import Memory, Name
 from spanmask.detect.reader import DROP, Reader, Slot
@@ -138,16 +138,13 @@ class Examiner:
 
     def _learn(self, plans: list[_Plan]) -> dict[str, Known]:
         """Teach each conversation its values. Returns the record's own, by tenant, unless it is all one."""
-        lessons_of = self._reader.concluder.lessons
         entries = [plan for plan in plans if plan.item.role != "resource"]
         conversations = {self._memory[plan.name] if plan.name else None for plan in entries}
         is_one = len(conversations) == 1 and None not in conversations
         record: dict[str, Known] = {}
         shared: dict[Item | None, set[Lesson]] = {}
         for plan in plans:
-            lessons: set[Lesson] = set()
-            for reading in [slot[0] for slot in plan.slots] + [stream.reading for stream in plan.streams]:
-                lessons |= lessons_of(reading) if reading.lessons is None else reading.lessons
+            lessons = self._lessons(plan)
             if plan.item.role == "resource":
                 shared[plan.item] = lessons
                 continue
@@ -157,6 +154,15 @@ class Examiner:
             if not is_one:
                 record.setdefault(plan.tenant, Known()).learn(lessons)
         return record
+
+    def _lessons(self, plan: _Plan) -> set[Lesson]:
+        lessons = set(plan.item.lessons)
+        for source in (*plan.slots, *plan.streams):
+            if (found := source[0].lessons) is None:
+                found = self._reader.concluder.lessons(source[0])
+            if found:
+                lessons |= found
+        return lessons
 
     def _fields(self, plan: _Plan, tables: list[Known], pieces: dict[int, Field]) -> list[Field]:
         findings_of = self._reader.concluder.findings
@@ -181,8 +187,31 @@ class Examiner:
             ]
         return fields
 
+    def glance(self, document: Document, lessons: set[Lesson]) -> Iterator[tuple[Item, list[Field]]]:
+        """Only what no recogniser or known value could change. Adds the values to `lessons`, not to memory."""
+        pieces: dict[int, Field] = {}
+        for plan in self._plans(document):
+            lessons |= self._lessons(plan)
+            fields = self._fields(plan, [], pieces)
+            yield (
+                plan.item,
+                [f if f.is_dropped else f._replace(findings=_settled(f.findings)) for f in fields],
+            )
+
+    def patterns_in(self, text: str) -> list[Finding]:
+        reader = self._reader
+        return reader.concluder.findings(reader.read(text, reader.places.structural), ())
+
     def examine(self, documents: Sequence[Document]) -> Iterator[tuple[Document, Item, list[Field]]]:
         return self.conclude(self.begin(documents))
+
+
+def _settled(findings: list[Finding]) -> list[Finding]:
+    return [
+        finding
+        for finding in findings
+        if isinstance(value := finding.value, str) or value.rank <= Rank.CONTEXT or value.source == "limit"
+    ]
 
 
 def _handles(members: Any) -> Iterator[Any]:

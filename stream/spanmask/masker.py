@@ -7,16 +7,19 @@ from dataclasses import dataclass, field
 
 from spanmask.detect.entities import Recogniser
 from spanmask.detect.findings import Finding, Value
+from spanmask.detect.known import Lesson
 from spanmask.detect.memory import Memory
 from spanmask.examiner import Examination, Examiner, Field
 from spanmask.formats.document import KEY_ID_STAMP, POLICY_STAMP, Document, Item
-from spanmask.formats.plain_json import PlainJsonDocument
 from spanmask.policy.loading import Policy
 from spanmask.pseudonyms.keys import Key, KeySource
-from spanmask.pseudonyms.scopes import Scope
+from spanmask.pseudonyms.scopes import SCOPE_STAMP, Scope
 
 _MAX_REMEMBERED_PLACEHOLDERS = 50_000
 _MAX_REMEMBERED_MESSAGE = 200
+
+# An item's key, its stamps, and whether the placeholders already in it are our own.
+_Sealer = tuple[Key, dict[str, str], bool]
 
 
 @dataclass(slots=True)
@@ -51,56 +54,74 @@ class Engine:
         """Mask and stamp the documents in place."""
         return self.begin(documents).finish()
 
+    def mask_certain(self, document: Document) -> set[Lesson]:
+        """A quick first pass, for an engine without a recogniser. Give its result to `mask` as `Item.lessons`."""
+        lessons: set[Lesson] = set()
+        sealers = self._sealers([document])
+        for item, fields in self.examiner.glance(document, lessons):
+            self._mask_item(document, item, fields, sealers[item], [])
+        return lessons
+
     def mask_text(self, text: str, timestamp: float | None = None) -> str:
-        document = PlainJsonDocument({"prompt": text})
-        document.timestamp = timestamp
-        self.mask([document])
-        return str(document.tidy().get("prompt", ""))
+        """Patterns only, so it never waits for the recogniser."""
+        return self._spliced(text, self.examiner.patterns_in(text), self._key_at(timestamp), False, [])
 
     def replace_whole(self, value: str | bytes, kind: str, timestamp: float | None = None) -> str:
         text = value if isinstance(value, str) else base64.b64encode(value).decode()
-        key = self._scope.narrow(self._keys.key_at(None, timestamp), "", "")
-        return self.policy.kinds[kind].placeholder(key, text)
+        return self.policy.kinds[kind].placeholder(self._key_at(timestamp), text)
+
+    def _key_at(self, timestamp: float | None) -> Key:
+        return self._scope.narrow(self._keys.key_at(None, timestamp), "", "")
 
     def finish(self, examination: Examination) -> Tally:
         # First, so that a key that cannot be had leaves everything unchanged.
-        sealers = {item: self._sealer(doc, item) for doc, _ in examination.documents for item in doc.items}
+        sealers = self._sealers([document for document, _ in examination.documents])
         tally = Tally(cache_hits=examination.cache_hits, cache_misses=examination.cache_misses)
         values: list[Value] = []
         for document, item, fields in self.examiner.conclude(examination):
-            stamp, key, is_ours = sealers[item]
-            for found in fields:
-                self._replace(document, found, key, is_ours, values)
-            if item.role != "resource":
-                document.stamp(item, {KEY_ID_STAMP: stamp, POLICY_STAMP: self._digest})
+            self._mask_item(document, item, fields, sealers[item], values)
         tally.findings.update([value.label for value in values if value.source != "limit"])
         tally.replaced_whole.update([value.rule for value in values if value.source == "limit"])
         tally.evictions = examination.evictions
         return tally
 
-    def _sealer(self, document: Document, item: Item) -> tuple[str, Key, bool]:
-        """The id to stamp, the key to use, and whether placeholders already there are our own."""
-        if item.role == "resource":
-            item = next((entry for entry in document.items if entry.resource is item), item)
-        key = self._keys.key_at(item.start_nanos / 1e9 if item.start_nanos else None, document.timestamp)
-        stamp = item.attributes.get(KEY_ID_STAMP)
-        is_ours = type(stamp) is str and self._keys.knows(stamp)
-        return key.id, self._scope.narrow(key, self.examiner.tenant(item), item.trace_id), is_ours
+    def _sealers(self, documents: list[Document]) -> dict[Item, _Sealer]:
+        sealers: dict[Item, _Sealer] = {}
+        for document in documents:
+            # Backwards, so that a resource ends up with the key of its first span.
+            for item in reversed(document.items):
+                if item not in sealers:
+                    sealers[item] = self._sealer(item, document.timestamp)
+                    if item.resource:
+                        sealers[item.resource] = sealers[item]
+        return sealers
 
-    def _replace(
-        self, document: Document, found: Field, key: Key, is_ours: bool, values: list[Value]
+    def _sealer(self, item: Item, timestamp: float | None) -> _Sealer:
+        parent = self._keys.key_at(item.start_nanos / 1e9 if item.start_nanos else None, timestamp)
+        key = self._scope.narrow(parent, self.examiner.tenant(item), item.trace_id)
+        stamps = {KEY_ID_STAMP: parent.id, POLICY_STAMP: self._digest}
+        if key.scope:
+            stamps[SCOPE_STAMP] = key.scope
+        earlier = item.attributes.get(KEY_ID_STAMP)
+        return key, stamps, type(earlier) is str and self._keys.knows(earlier)
+
+    def _mask_item(
+        self, document: Document, item: Item, fields: list[Field], sealer: _Sealer, values: list[Value]
     ) -> None:
-        if found.is_dropped:
-            document.drop(found.handle)
-            return
-        masked = self._spliced(found.text, found.findings, key, is_ours, values)
-        if masked != found.text:
-            (document.rename if found.is_key else document.write)(found.handle, masked)
+        key, stamps, is_ours = sealer
+        for found in fields:
+            if found.is_dropped:
+                document.drop(found.handle)
+            elif (masked := self._spliced(found.text, found.findings, key, is_ours, values)) != found.text:
+                (document.rename if found.is_key else document.write)(found.handle, masked)
+        if item.role != "resource":
+            document.stamp(item, stamps)
 
     def _spliced(
         self, text: str, findings: list[Finding], key: Key, is_ours: bool, values: list[Value]
     ) -> str:
-        pieces, at = [], 0
+        pieces: list[str] = []
+        at = 0
         for start, end, value, wraps, _ in findings:
             if isinstance(value, str):
                 replacement = value

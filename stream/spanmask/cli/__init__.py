@@ -1,5 +1,6 @@
 """The `spanmask` command. Each subcommand's module loads only when it is run, so help is instant."""
 
+import gc
 import importlib
 from typing import Any
 
@@ -55,7 +56,7 @@ class Commands(click.Group):
             raise
         except (SpanmaskError, OSError) as error:
             failure = click.ClickException(str(error))
-            failure.exit_code = 2 if isinstance(error, ConfigError) else 1  # type: ignore[misc]
+            failure.exit_code = 2 if isinstance(error, ConfigError) else 1
             raise failure from None
 
 
@@ -63,3 +64,5 @@ class Commands(click.Group):
 @click.version_option(package_name="spanmask")
 def main() -> None:
     """Take personal data out of LLM-agent traces and leave them debuggable."""
+    # The caches hold many objects and no cycles. At its default pace the collector takes a tenth of the time.
+    gc.set_threshold(50_000, 20, 100)

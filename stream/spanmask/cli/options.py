@@ -27,7 +27,7 @@ format_option = click.option(
     "--format",
     "format_name",
     type=click.Choice(list(DECODERS), case_sensitive=False),
-    help="Default: protobuf for .pb files, otherwise JSON of either kind.",
+    help="Default: protobuf for .pb files, Avro for .avro, otherwise JSON of either kind.",
 )
 no_ner_option = click.option(
     "--no-ner", is_flag=True, help="Fields and patterns only: names in prose may stay."

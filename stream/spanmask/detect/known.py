@@ -3,10 +3,11 @@
 import functools
 import re
 from collections.abc import Iterator, Sequence
+from itertools import compress, count, repeat
 from typing import NamedTuple
 
 from spanmask.detect.findings import Finding, Rank, Value
-from spanmask.detect.words import ORDINARY, WORD, plain, plain_words
+from spanmask.detect.words import ORDINARY, WORD, plain_words, word_edges
 from spanmask.pseudonyms.canonical import digits
 from spanmask.pseudonyms.dates import ENGLISH_MONTHS, iso_date
 from spanmask.pseudonyms.kinds import BUILT_IN_KINDS, Kind
@@ -238,19 +239,19 @@ def signature(tables: Sequence[Known], index: frozenset[str]) -> int:
 
 
 def find_known(text: str, tables: Sequence[Known], is_prose: bool) -> Iterator[Finding]:
-    tokens = list(WORD.finditer(text))
-    words = [plain(token[0]) for token in tokens]
+    words = plain_words(text)
+    edges: list[int] = []
     for table in tables:
         for key, start, end in _numbers(text) if table.numbers else ():
             if (spelling := table.numbers.get(key)) and _is_that_number(text, start, end, spelling):
                 yield _finding(start, end, spelling, spelling.value)
-        for first, word in enumerate(words):
-            for last in range(first, min(first + table.lengths.get(word, 0), len(words))):
-                if last > first and not _GAP.fullmatch(text, tokens[last - 1].end(), tokens[last].start()):
-                    break
-                if spelling := table.spellings.get(tuple(words[first : last + 1])):
-                    start, end = tokens[first].start(), tokens[last].end()
-                    if _is_meant(text, start, end, words[first : last + 1], spelling, is_prose):
+        for first in compress(count(), map(table.lengths.__contains__, words)):
+            for stop in range(first + 1, min(first + table.lengths[words[first]], len(words)) + 1):
+                if spelling := table.spellings.get(spelt := tuple(words[first:stop])):
+                    edges = edges or word_edges(text)
+                    start, *gaps, end = edges[2 * first : 2 * stop]
+                    is_unbroken = all(map(_GAP.fullmatch, repeat(text), gaps[::2], gaps[1::2]))
+                    if is_unbroken and _is_meant(text, start, end, spelt, spelling, is_prose):
                         yield _finding(start, end, spelling, _value_of(text[start:end], spelling))
 
 
@@ -276,7 +277,7 @@ def _is_that_number(text: str, start: int, end: int, spelling: Spelling) -> bool
     )
 
 
-def _is_meant(text: str, start: int, end: int, words: list[str], spelling: Spelling, is_prose: bool) -> bool:
+def _is_meant(text: str, start: int, end: int, words: Words, spelling: Spelling, is_prose: bool) -> bool:
     """Whether words that spell a known value are that value here."""
     written, before, after = text[start:end], text[max(0, start - 24) : start], text[end : end + 24]
     if len(words) == 1 and written.isdecimal():  # a short number, such as a postcode

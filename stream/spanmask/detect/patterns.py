@@ -14,6 +14,9 @@ class Pattern(NamedTuple):
     regex: str  # its group, if it has one, is the value
     validator: Validator | None = None
     rank: Rank = Rank.SHAPE
+    # A simpler pattern that occurs wherever this one does. Long counted repeats multiply the states of the
+    # automaton that all patterns share, so they stay out of it.
+    sign: str = ""
 
 
 def _alone(regex: str) -> str:
@@ -91,7 +94,13 @@ PATTERNS = (
     Pattern(
         "file in base64", "media", rf"(?:\b(?:iVBORw0KGg|R0lGOD[dl]|JVBERi0|UklGR|UEsDB)|/9j/4){_B64}{{8,}}=*"
     ),
-    Pattern("long base64", "media", rf"{_B64}{{200,}}=*|(?:{_B64}{{60,}}\r?\n){{3,}}{_B64}*=*", check.binary),
+    Pattern(
+        "long base64",
+        "media",
+        rf"{_B64}{{200,}}=*|(?:{_B64}{{60,}}\r?\n){{3,}}{_B64}*=*",
+        check.binary,
+        sign=f"{_B64}{{48}}",
+    ),
     Pattern("binary", "media", r"(?s)^.*(?:\x00.*){3}|<Buffer(?: [0-9a-f]{2})+[^>]*>"),
     Pattern("private key", "secret", r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY.*?(?:-----END [A-Z ]*-----|\z)"),
     Pattern("JWT", "secret", r"\beyJ[\w-]{8,}\.[\w-]*(?:\.[\w-]+)*"),

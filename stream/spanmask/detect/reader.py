@@ -5,8 +5,8 @@ import re
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
+from spanmask.cache import Cache
 from spanmask.detect import siblings
-from spanmask.detect.cache import Cache
 from spanmask.detect.fields import first_that_fits, past_scheme
 from spanmask.detect.findings import DROPPED, Finding, Path, Rank, Value, resolve
 from spanmask.detect.labels import Labels
@@ -17,10 +17,11 @@ from spanmask.formats.document import Member
 from spanmask.formats.limits import MAX_DEPTH, MAX_TEXT_CHARACTERS
 from spanmask.nesting.codecs import escapes_in
 from spanmask.nesting.folding import fold
-from spanmask.nesting.literals import CLASS_KEY
+from spanmask.nesting.literals import CLASS_KEY, Recall
 from spanmask.nesting.opening import open_literal, open_prose
 from spanmask.nesting.positions import Position, TooDeepError
 from spanmask.policy.loading import Policy
+from spanmask.policy.places import Guess
 
 CACHE_BYTES = 96 * 2**20
 
@@ -40,6 +41,7 @@ class _Key(NamedTuple):
     reading: Reading | None
     label: Path
     needs_siblings: bool
+    owner: Guess | None  # what it says about a `name` beside it
 
 
 class Reader:
@@ -50,6 +52,7 @@ class Reader:
         self._labels = Labels(self.places, policy.kinds)
         self.concluder = Concluder(policy.kinds, self._scanner)
         self._cache: Cache[tuple[int, str], Reading] = Cache(CACHE_BYTES)
+        self._recall = Recall(CACHE_BYTES // 8)
         self._keys: dict[tuple[int, str | None], _Key] = {}
         self._inner_places: dict[tuple[int, str], int] = {}
         self.batch = Batch()  # free text met since the caller last replaced this
@@ -89,11 +92,13 @@ class Reader:
             place = places.with_tool(place, tool)
         owners = None
         for key, value, handle in members:
-            child, key_reading, label, needs_siblings = self._keys.get((place, key)) or self._key(place, key)
+            child, key_reading, label, needs_siblings, _ = self._keys.get((place, key)) or self._key(
+                place, key
+            )
             if needs_siblings and key:
                 prefix, _, last = key.rpartition(".")
                 if last.lower() == "name":
-                    owners = siblings.owners(members, place, places) if owners is None else owners
+                    owners = self._owners(members, place) if owners is None else owners
                     child = places.with_guesses(child, (owners[prefix],)) if prefix in owners else child
                 elif real_name := siblings.label_of_value(members):
                     child = places.with_guesses(child, places.named(real_name))
@@ -108,6 +113,15 @@ class Reader:
             if key_reading and handle is not None and (not depth or handle.key):
                 slots.append((key_reading, handle, path + label, members))
 
+    def _owners(self, members: list[Member], place: int) -> dict[str, Guess]:
+        """Whose `name` it would be, for each dotted prefix among the keys."""
+        owners: dict[str, Guess] = {}
+        for key, _, _ in members:
+            if key and (owner := (self._keys.get((place, key)) or self._key(place, key)).owner):
+                prefix = key.rpartition(".")[0]
+                owners[prefix] = siblings.PERSON if owners.get(prefix) is siblings.PERSON else owner
+        return owners
+
     def _key(self, place: int, key: str | None) -> _Key:
         places, reading = self.places, None
         child = places.structural if key == CLASS_KEY else places.child(place, key)
@@ -121,7 +135,9 @@ class Reader:
         if len(self._keys) > _MAX_REMEMBERED_KEYS:
             self._keys.clear()
         searched = reading if is_suspect or (reading and reading.is_searched) else None
-        self._keys[place, key] = found = _Key(child, searched, label, needs_siblings)
+        self._keys[place, key] = found = _Key(
+            child, searched, label, needs_siblings, siblings.owner(last, places.all[child])
+        )
         return found
 
     def _value(self, value: Any, number: int, handle: Any, depth: int) -> Reading | None:
@@ -158,7 +174,7 @@ class Reader:
             raise TooDeepError
         if len(text) > MAX_TEXT_CHARACTERS:
             return DROP if place.action == "drop" else Reading(text, [replaced_whole(text, "too_long")])
-        if place.is_entered and (members := open_literal(text)):
+        if place.is_entered and (members := open_literal(text, self._recall)):
             slots = self._inner_slots(members, number, depth)
             is_all_dropped = any(slot[0] is DROP and slot[3] is members for slot in slots)
             return DROP if is_all_dropped else _container(text, slots)

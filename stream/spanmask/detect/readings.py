@@ -132,7 +132,7 @@ class Concluder:
 
     def _index(self, reading: Reading) -> frozenset[str]:
         if reading.index is None:
-            own = index_of(reading.text) if reading.is_searched else frozenset()
+            own = index_of(_unsettled(reading)) if reading.is_searched else frozenset()
             reading.index = (
                 own.union(*[self._index(part.reading) for part in reading.parts]) if reading.parts else own
             )
@@ -156,6 +156,16 @@ class Concluder:
         if not lifted:
             return own
         return resolve(reading.text, lifted + own) if own or reading.is_searched else lifted
+
+
+def _unsettled(reading: Reading) -> str:
+    """The text without what is already found so surely that no known value could change it."""
+    pieces, at = [], 0
+    for start, end, value, _, _ in reading.own:
+        if isinstance(value, Value) and value.rank <= Rank.CONTEXT:
+            pieces.append(reading.text[at:start])
+            at = end
+    return "\n".join([*pieces, reading.text[at:]]) if pieces else reading.text
 
 
 def _with_known(text: str, own: list[Finding], known: list[Finding]) -> list[Finding]:

@@ -23,7 +23,7 @@ class Scanner:
         )
         self._kinds = kinds
         self._patterns = [(pattern, folded_regex(pattern.regex)) for pattern in (*placeholders, *PATTERNS)]
-        self._occurring = folded_set(pattern.regex for pattern, _ in self._patterns).Match
+        self._occurring = folded_set(pattern.sign or pattern.regex for pattern, _ in self._patterns).Match
         # Users write their patterns for the text as it is, so these do not run on the folded view.
         self._own = [(kind, re2.compile(kind.pattern, QUIET_RE2)) for kind in kinds.values() if kind.pattern]
         self._own_occurring = _search_set([kind.pattern for kind, _ in self._own]).Match
@@ -51,7 +51,7 @@ class Scanner:
                 start, end = match.span(group)
                 if pattern.rank is Rank.PLACEHOLDER:
                     token = Value(kind, text[start:end], "placeholder", pattern.name, pattern.rank, False)
-                    findings.append(Finding(*match.span(), token))
+                    findings.append(Finding(match.start(), match.end(), token))
                 elif end := pattern.validator(text, start, end) if pattern.validator else end:
                     certain = pattern.rank < Rank.RECOGNISED
                     value = Value(kind, text[start:end], "pattern", pattern.name, pattern.rank, certain)

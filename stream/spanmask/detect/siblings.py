@@ -2,7 +2,7 @@
 
 from spanmask.formats.document import Member
 from spanmask.policy.names import words_of
-from spanmask.policy.places import Guess, Places
+from spanmask.policy.places import Guess, Place, Places
 
 _ONLY_PEOPLE_HAVE = frozenset({"email", "phone", "dob", "national_id", "iban", "card"})
 _ONLY_THINGS_HAVE = frozenset({"sku", "productid", "itemid", "parameters", "arguments", "inputschema"})
@@ -10,22 +10,15 @@ _TOOL_KEYS = frozenset(
     {"name", "tool", "tool_name", "toolName", "tool.name", "gen_ai.tool.name", "ai.toolCall.name"}
     | {"traceloop.entity.name"}
 )
-_PERSON = Guess("person", False, "name beside personal fields")
+PERSON = Guess("person", False, "name beside personal fields")
 _THING = Guess("keep", False, "name of a product or tool")
 
 
-def owners(members: list[Member], place: int, places: Places) -> dict[str, Guess]:
-    """Whose `name` it would be, for each dotted prefix that the members' keys have."""
-    guesses: dict[str, Guess] = {}
-    for key, _, _ in members:
-        if key:
-            prefix, _, last = key.rpartition(".")
-            named = places.all[places.child(place, key)].guesses
-            if any(guess.treatment in _ONLY_PEOPLE_HAVE and not guess.is_hint for guess in named):
-                guesses[prefix] = _PERSON
-            elif "".join(words_of(last)) in _ONLY_THINGS_HAVE:
-                guesses.setdefault(prefix, _THING)
-    return guesses
+def owner(key: str, place: Place) -> Guess | None:
+    """Whose the `name` beside this field is."""
+    if any(guess.treatment in _ONLY_PEOPLE_HAVE and not guess.is_hint for guess in place.guesses):
+        return PERSON
+    return _THING if "".join(words_of(key)) in _ONLY_THINGS_HAVE else None
 
 
 def label_of_value(members: list[Member]) -> str | None:

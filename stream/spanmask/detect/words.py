@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from itertools import accumulate
 from pathlib import Path
 
 from spanmask.nesting.folding import UNSPACED
@@ -10,8 +11,9 @@ ORDINARY = frozenset(Path(__file__).with_name("ordinary_words.txt").read_text("u
 
 # \w leaves out the combining marks that many scripts cannot spell a name without.
 _MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0981-\u0df3"
-WORD = re.compile(rf"(?:[^\W_{UNSPACED}]++|[{_MARKS}])++|[{UNSPACED}]")
+WORD = re.compile(rf"((?:[^\W_{UNSPACED}]++|[{_MARKS}])++|[{UNSPACED}])")
 
+_ASCII_WORD = re.compile("([A-Za-z0-9]+)")
 _ASCII_WORDS = bytes(c if chr(c).isascii() and chr(c).isalnum() else 32 for c in range(256)).lower()
 _ACCENTS = dict.fromkeys(range(0x300, 0x370)) | str.maketrans("łøđı", "lodi")
 _PARTS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
@@ -29,6 +31,11 @@ def plain_words(text: str) -> list[str]:
     if text.isascii():
         return text.encode().translate(_ASCII_WORDS).decode().split()
     return [plain(word) for word in WORD.findall(text)]
+
+
+def word_edges(text: str) -> list[int]:
+    """The start and the end of each of its `plain_words`, in one flat list."""
+    return list(accumulate(map(len, (_ASCII_WORD if text.isascii() else WORD).split(text))))
 
 
 def may_name_someone(text: str) -> bool:

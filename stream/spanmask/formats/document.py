@@ -1,7 +1,7 @@
 """The one shape that every format is read into."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -29,6 +29,9 @@ class Item:
     parent_id: str = ""
     start_nanos: int = 0
     resource: "Item | None" = None
+    lessons: Set[Any] = (
+        frozenset()
+    )  # values that an earlier pass took out, and that are still to be looked for
 
     def get(self, key: str) -> Any:
         """The attribute's value here or else on the resource; None if neither has it."""

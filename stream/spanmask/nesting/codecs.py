@@ -1,9 +1,11 @@
 """The ways inner text is written in outer text, and the way back from one to the other."""
 
+import contextlib
 import re
 from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import accumulate
 from json.decoder import scanstring  # type: ignore[attr-defined]
 from urllib.parse import quote, unquote
 
@@ -12,22 +14,32 @@ Wrap = Callable[[str], str]
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Codec:
-    escape: re.Pattern[str] | None = None  # each match stands for one character
+    escape: re.Pattern[str] | None = None  # one group, all of the match, which stands for one character
     unescape: Callable[[str], str] = str
     wrap: Wrap | None = None  # what a placeholder needs to sit in the outer text
     whole: bool = False  # no part of it can be replaced alone
 
     def decode(self, raw: str) -> str:
+        if self is DOUBLE_QUOTED:
+            # Nearly all such text is JSON, which the C scanner reads fifty times as fast.
+            with contextlib.suppress(ValueError):
+                decoded, end = scanstring(raw + '"', 0, False)
+                if end > len(raw):
+                    return str(decoded)
         return self.escape.sub(lambda escape: self.unescape(escape[0]), raw) if self.escape else raw
 
     def locator(self, raw: str) -> Callable[[int], int]:
         """Maps an offset in the decoded text to one in `raw`."""
-        ends, shifts = [0], [0]
-        for escape in self.escape.finditer(raw) if self.escape else ():
-            start, end = escape.span()
-            shifts.append(shifts[-1] + end - start - 1)
-            ends.append(end - shifts[-1])
-        return lambda offset: offset + shifts[bisect_right(ends, offset) - 1]
+        sizes = list(map(len, self.escape.split(raw) if self.escape else [raw]))
+        raw_starts = [0, *accumulate(sizes)][::2]
+        sizes[1::2] = [1] * (len(sizes) // 2)
+        starts = [0, *accumulate(sizes)][::2]
+
+        def locate(offset: int) -> int:
+            stretch = bisect_right(starts, offset) - 1
+            return raw_starts[stretch] + offset - starts[stretch]
+
+        return locate
 
 
 def _utf8(byte: str) -> str:
@@ -67,14 +79,14 @@ _HEX = "[0-9a-fA-F]"
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f"}
 _UNICODE = rf"\\u(?:[dD][89abAB]{_HEX}{{2}}\\u[dD][c-fC-F]{_HEX}{{2}}|{_HEX}{{4}})"
 _BYTES = _utf8(r"\\x")
-_BACKSLASH = re.compile(rf"""\\["'`\\/nrtbf]|{_UNICODE}|{_BYTES}|\\U00(?:0{_HEX}|10){_HEX}{{4}}""")
+_BACKSLASH = re.compile(rf"""(\\["'`\\/nrtbf]|{_UNICODE}|{_BYTES}|\\U00(?:0{_HEX}|10){_HEX}{{4}})""")
 
 VERBATIM = Codec()
 DOUBLE_QUOTED = Codec(_BACKSLASH, _unbackslash, _escaped)
 SINGLE_QUOTED = Codec(_BACKSLASH, _unbackslash, lambda placeholder: placeholder.replace("\\", "\\\\"))
-UNICODE_ESCAPED = Codec(re.compile(_UNICODE), _unbackslash)
-URL_PATH = Codec(re.compile(_utf8("%")), _unpercent, escape_for_url)
-URL_FORM = Codec(re.compile(_utf8("%") + r"|\+"), _unpercent, escape_for_url)
+UNICODE_ESCAPED = Codec(re.compile(f"({_UNICODE})"), _unbackslash)
+URL_PATH = Codec(re.compile(f"({_utf8('%')})"), _unpercent, escape_for_url)
+URL_FORM = Codec(re.compile(rf"({_utf8('%')}|\+)"), _unpercent, escape_for_url)
 LITERAL = Codec(wrap=_in_quotes, whole=True)  # a number, date or byte list, which becomes a string
 OPAQUE = Codec(whole=True)
 

@@ -4,12 +4,17 @@ import json
 import re
 from typing import Any
 
+from spanmask.cache import Cache
 from spanmask.formats.document import Member
 from spanmask.formats.limits import MAX_DEPTH
 from spanmask.nesting.codecs import DOUBLE_QUOTED, LITERAL, SINGLE_QUOTED, VERBATIM, Codec
 from spanmask.nesting.positions import Position, TooDeepError, stretch
 
 CLASS_KEY = "__class__"
+
+# JSON objects met before, by how they open. Comparing is far quicker than scanning for the end again.
+Recall = Cache[str, str]
+_OPENING = 192
 
 _DOUBLE, _SINGLE = (rf"{q}[^{q}\\]*+(?:\\.[^{q}\\]*+)*+" for q in "\"'")
 _MEMBER = re.compile(
@@ -31,7 +36,7 @@ _NEXT_OBJECT = re.compile(r'[\s,]*+(?=\{\s*+")')
 _scan_json = json.JSONDecoder().scan_once  # type: ignore[attr-defined]
 
 
-def read_literal(text: str, start: int) -> tuple[list[Member], int]:
+def read_literal(text: str, start: int, recall: Recall | None = None) -> tuple[list[Member], int]:
     """The one value that starts here, and where it ends or stops being a literal.
 
     Each JSON object in an array stays unread, as a stretch of text: a chat's history repeats them on
@@ -80,7 +85,7 @@ def read_literal(text: str, start: int) -> tuple[list[Member], int]:
                 if len(raw) > 1:
                     members.append(stretch(text, begin, end - 1, key=CLASS_KEY))
                 elif raw == "[" and may_be_json:
-                    at, may_be_json = _skip_objects(text, at, members)
+                    at, may_be_json = _skip_objects(text, at, members, recall or Cache(0))
         if not open_containers:
             return outermost, end
     for _, position in open_containers:
@@ -88,14 +93,18 @@ def read_literal(text: str, start: int) -> tuple[list[Member], int]:
     return outermost, at
 
 
-def _skip_objects(text: str, at: int, members: list[Member]) -> tuple[int, bool]:
+def _skip_objects(text: str, at: int, members: list[Member], recall: Recall) -> tuple[int, bool]:
     while gap := _NEXT_OBJECT.match(text, at):
         start = gap.end()
-        try:
-            at = _scan_json(text, start)[1]
-        except (ValueError, StopIteration, RecursionError):
-            return start, False  # trying again further in would take quadratic time
-        members.append((None, text[start:at], Position(start, at, VERBATIM, None, start, at)))
+        opening = text[start : start + _OPENING]
+        if not (known := recall.get(opening)) or not text.startswith(known, start):
+            try:
+                known = text[start : _scan_json(text, start)[1]]
+            except (ValueError, StopIteration, RecursionError):
+                return start, False  # trying again further in would take quadratic time
+            recall.put(opening, known, 400 + len(known))
+        at = start + len(known)
+        members.append((None, known, Position(start, at, VERBATIM, None, start, at)))
     return at + text.startswith(",", at), True
 
 

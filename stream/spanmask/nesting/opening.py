@@ -8,7 +8,7 @@ from typing import NamedTuple
 from spanmask.formats.document import Member
 from spanmask.nesting.codecs import OPAQUE, escapes_in
 from spanmask.nesting.folding import folded_regex, folded_set
-from spanmask.nesting.literals import CLASS_KEY, read_literal
+from spanmask.nesting.literals import CLASS_KEY, Recall, read_literal
 from spanmask.nesting.positions import SAME_PLACE, Position, stretch
 from spanmask.nesting.urls import URL, read_url
 
@@ -31,11 +31,11 @@ class Opened(NamedTuple):
 _PLAIN = Opened([], False)
 
 
-def open_literal(text: str) -> list[Member] | None:
+def open_literal(text: str, recall: Recall | None = None) -> list[Member] | None:
     """The members of text that is one literal from end to end."""
     if not (head := _starts_literal(text)):
         return None
-    members, end = read_literal(text, head.end())
+    members, end = read_literal(text, head.end(), recall)
     if not members or members[0][0] is not None or members[0][2].cut or text[end:].strip():
         return None
     _, value, position = members[0]
@@ -64,7 +64,7 @@ def open_prose(text: str, folded: bytes) -> Opened:
         return Opened(members, True)
     for run in _base64s.finditer(folded) if 2 in signs else ():
         if decoded := _base64_text(run[0]):
-            members.append((SAME_PLACE, decoded, Position(*run.span(), OPAQUE)))
+            members.append((SAME_PLACE, decoded, Position(run.start(), run.end(), OPAQUE)))
     return Opened(members, False, urls)
 
 

@@ -25,9 +25,9 @@ def read_url(text: str, start: int, end: int) -> list[Member]:
         end -= 1
     members: list[Member] = []
     if head := _HEAD.match(text, start, end):
-        for group, key in enumerate(("username", "password", "token"), 1):
+        for group, part in enumerate(("username", "password", "token"), 1):
             if head[group]:
-                members.append(stretch(text, *head.span(group), URL_PATH, key))
+                members.append(stretch(text, *head.span(group), URL_PATH, part))
         start = head.end()
     if (head or not _FORM_BODY.match(text, start, end)) and (path := _PATH.match(text, start, end)):
         members.append(stretch(text, *path.span(), URL_PATH))
@@ -38,6 +38,9 @@ def read_url(text: str, start: int, end: int) -> list[Member]:
                 text, *parameter.span(2), URL_PATH if _is_unescaped(parameter[2]) else URL_FORM
             )
             if parameter[1]:
-                key, position.key = URL_FORM.decode(parameter[1]), Position(*parameter.span(1), URL_FORM)
+                key, position.key = (
+                    URL_FORM.decode(parameter[1]),
+                    Position(parameter.start(), parameter.end(1), URL_FORM),
+                )
             members.append((key, value, position))
     return members

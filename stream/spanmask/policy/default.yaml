@@ -14,7 +14,7 @@ fields:
   $.scope.version|schema_url: keep
   $.events.timestamp|time: keep
   $.links.trace_state: scan
-  spanmask.key_id|policy: keep
+  spanmask.key_id|policy|scope: keep
 
   # OpenTelemetry's conventions.
   service.name|namespace|version|instance: keep
@@ -23,6 +23,8 @@ fields:
   exception.message|stacktrace: scan
   http.method|status_code|route: keep
   http.request|response.method|status_code: keep
+  http.url: scan
+  url.full|path: scan
   session.id: keep
   gen_ai.system|usage|provider|operation: keep
   gen_ai.request.model|max_tokens|temperature|top_p|top_k|stream|seed: keep
@@ -50,7 +52,19 @@ fields:
   ai.toolCall.id|name: keep
   ai.toolCall.args|result: open
   ai.prompt: scan
-  ai.response.text: scan
+  ai.response.text|toolCalls: scan
+  ai.response.finishReason: keep
+  llm.finish_reason: keep
+  llm.openai.messages|choices: scan
+  pydantic_ai.all_messages: scan
+  final_result: scan
+
+  # Conversations and outcomes inside the fields that are opened.
+  input|output.value.messages|choices|generations|role|tool_calls|status|error: scan
+  langfuse.observation.input|output.messages|choices|role|content|tool_calls|status|error: scan
+  $.output|result.status|error: scan
+  gen_ai.tool.call.result.status|error: scan
+  ai.toolCall.result.status|error: scan
 
 # A field whose name ends like this holds that kind, unless its value cannot be one.
 names:

@@ -76,13 +76,14 @@ class Places:
         if (moved := self._moves.get((number, key))) is None:
             place = self.all[number]
             if key == "attributes" and place.is_envelope:
-                place = Place(self._unlisted, "", steps=advance(place.steps, key) | self._seeds)
-            elif key != "":
-                for segment in [None] if key is None else key.split(".")[-32:]:
-                    place = self._step(place, segment)
+                moved = self.number(Place(self._unlisted, "", steps=advance(place.steps, key) | self._seeds))
+            elif key and "." in key:
+                moved = functools.reduce(self.child, key.split("."), number)
+            else:
+                moved = number if key == "" else self.number(self._step(place, key))
             if len(self._moves) > _MAX_REMEMBERED_KEYS:
                 self._moves.clear()
-            moved = self._moves[number, key] = self.number(place)
+            self._moves[number, key] = moved
         return moved
 
     def with_tool(self, number: int, tool: str) -> int:

@@ -41,7 +41,7 @@ def bracketed(name: str) -> str:
     return f"<{name}:{{token}}>"
 
 
-_BRACKETED = {
+_BRACKETED: dict[str, Canonical] = {
     "person": canonical.words,
     "user_id": canonical.lower,
     "dob": canonical.date,
