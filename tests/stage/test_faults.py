@@ -14,6 +14,11 @@ DEAD_LETTER_SCHEMA = Path(__file__).parents[2] / "schemas" / "dead-letter.v1.sch
 POISON = f"<html>oops {EMAIL}".encode()
 
 
+def delete_before(kafka, topic, offset):
+    (deleted,) = kafka.admin.delete_records([TopicPartition(topic, 0, offset)]).values()
+    deleted.result(60)
+
+
 def test_poison_becomes_a_dead_letter_and_a_tombstone_is_dropped(deployment, kafka):
     deployment.configure(deployment.route())
     too_deep = b'{"a":' * 50_000 + b"1" + b"}" * 50_000
@@ -58,7 +63,7 @@ def test_what_outgrows_the_topic_is_split_or_loses_its_largest_field(deployment,
     assert stage.metric("spanmask_replaced_whole_total", reason="does_not_fit") == 1
     received = entries(kafka.consume(batches["to"]))
     assert [item.span_id for item in received] == [id for record in sent for id in record.span_ids]
-    assert stage.metric("spanmask_split_records_total") == len(sent)
+    assert stage.metric("spanmask_split_records_total") == sum(len(r.value) > 20_000 for r in sent) > 0
 
 
 def test_transactions_leave_no_lag_and_aborted_records_stay_out(deployment, kafka):
@@ -151,7 +156,7 @@ def test_replay_delivers_dead_letters_once_the_cause_is_fixed(deployment, kafka)
         deployment.raw, [span(0), span(1), *[b"{}"] * 200, POISON, {"key": b"k", "value": span(203)}]
     )
     deployment.run_to_end()
-    kafka.admin.delete_records([TopicPartition(deployment.raw, 0, 1)]).popitem()[1].result(60)
+    delete_before(kafka, deployment.raw, 1)
     deployment.configure(route | {"format": "json"})
 
     first, second = (spanmask("replay", "-c", deployment.file) for _ in range(2))
@@ -167,7 +172,7 @@ def test_offsets_lost_to_retention_are_counted_and_logged(deployment, kafka):
     kafka.produce(deployment.raw, map(span, range(2)))
     deployment.run_to_end()
     kafka.produce(deployment.raw, map(span, range(2, 10)))
-    kafka.admin.delete_records([TopicPartition(deployment.raw, 0, 7)]).popitem()[1].result(60)
+    delete_before(kafka, deployment.raw, 7)
     stage = deployment.start()
     stage.wait_until(lambda: deployment.committed() == 10)
     assert numbers(kafka.consume(deployment.masked)) == [0, 1, 7, 8, 9]

@@ -33,7 +33,7 @@ class Cluster:
     def __init__(self, connection: Connection) -> None:
         self._brokers = ",".join(connection.brokers)
         self._failure: KafkaError | None = None
-        settings = connection.client_settings() | QUIET | {"error_cb": self._note}
+        settings: dict[str, Any] = connection.client_settings() | QUIET | {"error_cb": self._note}
         self._admin = AdminClient(settings)
 
     def _note(self, error: KafkaError) -> None:

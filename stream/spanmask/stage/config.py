@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, field_validator, model_validator
 
+from spanmask.formats.avro import AvroSettings
 from spanmask.formats.document import Item
 from spanmask.pseudonyms.scopes import Scope
 from spanmask.pseudonyms.sources import KeySettings
@@ -88,6 +89,7 @@ class Route(Section):
     rules: list[Rule] = Field(default=[], description="The first that fits a span sends it elsewhere.")
     dead_letters: TopicTemplate = "spanmask.dead-letters"
     format: Annotated[Literal["otlp-proto", "otlp-json", "json", "avro"], ANY_CASE] = "otlp-proto"
+    avro: AvroSettings = AvroSettings()
     policy: str = Field(default="default", description="`default`, `strict` or a file.")
     scope: Scope = Scope()
     headers: Annotated[list[str], ONE_OR_MORE] = Field(
@@ -105,6 +107,12 @@ class Route(Section):
     @classmethod
     def _anchor(cls, policy: str) -> str:
         return policy if policy in ("default", "strict") else str(Path(policy).absolute())
+
+    @model_validator(mode="after")
+    def _avro_settings_are_used(self) -> Self:
+        if "avro" in self.model_fields_set and self.format != "avro":
+            raise ValueError("an `avro` section needs `format: avro`")
+        return self
 
     @property
     def destinations(self) -> list[str]:

@@ -3,11 +3,14 @@
 import re
 from collections.abc import Collection
 
-from spanmask.formats.document import Document
+from spanmask.formats.avro import SCHEMA_ID_HEADER
+from spanmask.formats.document import KEY_ID_STAMP, POLICY_STAMP, Document
 from spanmask.masker import Engine
 from spanmask.stage.progress import Headers
 
 SOURCE_HEADER = "spanmask.source"
+# The stage writes these itself, and an earlier one must not stand beside its own.
+OWN_HEADERS = frozenset({SOURCE_HEADER, KEY_ID_STAMP, POLICY_STAMP, SCHEMA_ID_HEADER})
 
 _ID = rb"(?:[0-9a-f]{16}){1,2}"
 # These pass only in their exact form, which has no room for anything else.

@@ -7,6 +7,7 @@ from typing import Self
 from spanmask.detect.pool import InProcess, Pool, open_recogniser
 from spanmask.errors import ConfigError
 from spanmask.formats import DECODERS
+from spanmask.formats.avro import avro_decoder
 from spanmask.formats.document import Document
 from spanmask.masker import Engine
 from spanmask.policy.loading import load_policy
@@ -14,6 +15,7 @@ from spanmask.pseudonyms.keys import KeySource
 from spanmask.pseudonyms.sources import open_keys
 from spanmask.stage.cluster import Cluster
 from spanmask.stage.config import Config, Route
+from spanmask.stage.envelope import OWN_HEADERS
 from spanmask.stage.metrics import StageMetrics
 from spanmask.stage.progress import Headers, Record
 from spanmask.stage.sink import Sink
@@ -76,7 +78,7 @@ class Lanes:
                 self.config.group,
                 self._engines[route.name],
                 self._decoders[route.name],
-                frozenset(name.lower() for name in route.headers),
+                frozenset(name.lower() for name in route.headers) - OWN_HEADERS,
                 [(name, self.sink.destination(name).room) for name in masked],
                 dead_letters,
                 self.sink,
@@ -93,5 +95,7 @@ class Lanes:
 
 
 def decoder(route: Route) -> Callable[[bytes, Headers], Document]:
+    if route.format == "avro":
+        return avro_decoder(route.avro)
     decode = DECODERS[route.format]
     return lambda value, _headers: decode(value)

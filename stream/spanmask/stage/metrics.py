@@ -11,7 +11,7 @@ from prometheus_client.registry import Collector
 LATENCY_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 300.0, 1800.0)
 STEP_BUCKETS = (0.0005, 0.002, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0, 30.0)
 
-DEAD_LETTER_REASONS = ("undecodable", "too_deep", "too_large", "internal_error")
+DEAD_LETTER_REASONS = ("undecodable", "unknown_schema", "too_deep", "too_large", "internal_error")
 
 M = TypeVar("M", Counter, Gauge)
 

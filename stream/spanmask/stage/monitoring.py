@@ -60,7 +60,7 @@ class Monitor:
         metrics.key.clear()
         metrics.key_age.clear()
         with contextlib.suppress(KeyUnavailableError):
-            key_id, created = self._stage.lanes.keys.key_at(time.time(), None).id, None
+            key_id, created = self._stage.lanes.keys.describe()
             metrics.key.labels(key_id).set(1)
             if created is not None:
                 metrics.key_age.labels(key_id).set(time.time() - created)

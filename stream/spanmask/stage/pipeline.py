@@ -13,6 +13,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from spanmask.errors import KeyUnavailableError, SpanmaskError
+from spanmask.formats.avro import RegistryUnavailableError
 from spanmask.stage.lanes import Lanes
 from spanmask.stage.logs import log
 from spanmask.stage.progress import Chunk
@@ -21,7 +22,7 @@ from spanmask.stage.work import Work
 
 T = TypeVar("T")
 
-UNAVAILABLE = (KeyUnavailableError, BrokerUnavailableError)
+UNAVAILABLE = (KeyUnavailableError, RegistryUnavailableError, BrokerUnavailableError)
 
 
 class Pipeline:
@@ -31,6 +32,7 @@ class Pipeline:
         self._masking: deque[Work] = deque()
         self._sending: deque[tuple[Work, Receipt]] = deque()
         self._bytes_in = self._bytes_out = 0  # each is written by one thread
+        self._freed = threading.Event()
         self._stopping = threading.Event()
         self.progressed_at = time.monotonic()
         self._thread = threading.Thread(target=self._run, name="pipeline", daemon=True)
@@ -47,6 +49,11 @@ class Pipeline:
     def submit(self, chunk: Chunk) -> None:
         self._bytes_in += chunk.size
         self._inbox.put(chunk)
+
+    def wait_for_room(self, seconds: float) -> None:
+        self._freed.clear()
+        if self.full:
+            self._freed.wait(seconds)
 
     def close(self) -> None:
         """Abandon whatever is not delivered."""
@@ -71,7 +78,7 @@ class Pipeline:
 
     def _begin(self, chunk: Chunk) -> None:
         if chunk.partition.released:
-            self._bytes_out += chunk.size
+            self._free(chunk)
             return
         work = self._patiently(lambda: Work(self._lanes.lane(chunk.partition.topic), chunk))
         self._masking.append(work)
@@ -82,7 +89,7 @@ class Pipeline:
         self._patiently(work.mask)
         partition = work.chunk.partition
         if partition.released:
-            self._bytes_out += work.chunk.size
+            self._free(work.chunk)
             return
         outputs = self._patiently(work.encode)
         self._count_dead_letters_in_a_row(work)
@@ -99,8 +106,12 @@ class Pipeline:
             self._sending.popleft()
             work.count_delivered()
             work.chunk.partition.settle(work.chunk)
-            self._bytes_out += work.chunk.size
+            self._free(work.chunk)
             self.progressed_at = time.monotonic()
+
+    def _free(self, chunk: Chunk) -> None:
+        self._bytes_out += chunk.size
+        self._freed.set()
 
     def _count_dead_letters_in_a_row(self, work: Work) -> None:
         partition, limit = work.chunk.partition, self._lanes.config.limits.dead_letters_in_a_row

@@ -116,7 +116,7 @@ class Stage:
     async def _take(self, chunk: Chunk) -> None:
         self.pipeline.submit(chunk)
         while self.pipeline.full and not self._stopping:
-            await asyncio.sleep(0.01)
+            await asyncio.to_thread(self.pipeline.wait_for_room, 0.5)
 
     def _backlog_is_done(self, source: Source) -> bool:
         for tp, partition in source.partitions.items():

@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from spanmask.errors import BadRecordError, SpanmaskError
 from spanmask.formats.document import Document, Item
@@ -16,6 +16,9 @@ from spanmask.stage.lanes import Lane
 from spanmask.stage.logs import describe, log
 from spanmask.stage.progress import Chunk, Record
 from spanmask.stage.sink import Output
+
+if TYPE_CHECKING:
+    from spanmask.formats.avro_document import AvroDocument
 
 HEADER_FRAMING = 8
 
@@ -101,7 +104,8 @@ class Work:
         lane = self.lane
         key = record.key and mask_key(record.key, document, lane.engine)
         headers = mask_headers(record.headers, lane.listed_headers, lane.engine, document.timestamp)
-        headers += getattr(document, "headers", ())
+        if lane.route.format == "avro":
+            headers += cast("AvroDocument", document).headers
         headers.append((SOURCE_HEADER, source))
         envelope = len(key or b"")
         for name, value in headers:
