@@ -188,7 +188,7 @@ class Examiner:
         return fields
 
     def glance(self, document: Document, lessons: set[Lesson]) -> Iterator[tuple[Item, list[Field]]]:
-        """Only what no recogniser or known value could change. Adds the values to `lessons`, not to memory."""
+        """Only what no recogniser or known value could change. Values go to `lessons`, not to memory."""
         pieces: dict[int, Field] = {}
         for plan in self._plans(document):
             lessons |= self._lessons(plan)

@@ -55,7 +55,7 @@ class Engine:
         return self.begin(documents).finish()
 
     def mask_certain(self, document: Document) -> set[Lesson]:
-        """A quick first pass, for an engine without a recogniser. Give its result to `mask` as `Item.lessons`."""
+        """A quick first pass without the recogniser. Hand its result to `mask` as `Item.lessons`."""
         lessons: set[Lesson] = set()
         sealers = self._sealers([document])
         for item, fields in self.examiner.glance(document, lessons):

@@ -19,6 +19,7 @@ _MIN_DIGITS = 6
 _MAX_WORDS = 24
 _NUMBER = re.compile(r"\d(?:[ .-]?\d){5,}")
 _DIGITS = re.compile(r"\d+")
+_DECIMAL = re.compile(r"(?<![\d.])\d++\.\d++\Z|\d\.\d{6}")
 _GAP = re.compile(r"[\s_.,+'’/#-]{0,3}|[^\w\s]")
 _NOT_WORTH_KNOWING = frozenset({"media", "text", "key", "ip"})
 _PARTICLES = frozenset(
@@ -271,8 +272,8 @@ def _value_of(written: str, spelling: Spelling) -> str:
 
 
 def _is_that_number(text: str, start: int, end: int, spelling: Spelling) -> bool:
-    is_fraction = text[start - 1 : start] == "." and text[start - 2 : start - 1].isdigit()
-    return not is_fraction and spelling.kind.canonical(text[start:end]) == spelling.kind.canonical(
+    canonical = spelling.kind.canonical
+    return not _DECIMAL.search(text, max(0, start - 2), end) and canonical(text[start:end]) == canonical(
         spelling.value
     )
 

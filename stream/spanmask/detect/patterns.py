@@ -84,8 +84,8 @@ _NATIONAL_NUMBERS = {
     "se.personnummer": r"(?:19|20)?\d{6}-\d{4}",
 }
 _ID_DOCUMENTS = (
-    r"ssn|social security|national (?:id|insurance)|passport|driv(?:er'?s?|ing) licen[sc]e|tax ?id|nhs|pesel|bsn"
-    r"|aadhaar|cpf|dni|nif|steuer-?id|personnummer|id card|identity card"
+    r"ssn|social security|national (?:id|insurance)|passport|driv(?:er'?s?|ing) licen[sc]e|tax ?id|nhs"
+    r"|pesel|bsn|aadhaar|cpf|dni|nif|steuer-?id|personnummer|id card|identity card"
 )
 _CONTEXT, _LIKELY = Rank.CONTEXT, Rank.RECOGNISED
 

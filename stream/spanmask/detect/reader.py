@@ -132,6 +132,7 @@ class Reader:
         label = () if key == "" else ("*",) if is_suspect or not _is_plain_key(key or "") else (key,)
         last = (key or "").rpartition(".")[2].lower()
         needs_siblings = (last == "name" and not places.all[child].guesses) or (key or "").lower() == "value"
+        needs_siblings &= not places.all[place].is_envelope
         if len(self._keys) > _MAX_REMEMBERED_KEYS:
             self._keys.clear()
         searched = reading if is_suspect or (reading and reading.is_searched) else None

@@ -60,7 +60,8 @@ def read_literal(text: str, start: int, recall: Recall | None = None) -> tuple[l
             value: Any
             if form == "string" or form == "cut":
                 value, position = _string(raw if form == "string" else raw + raw[0], begin)
-                position.cut = form == "cut"
+                # A stray quote after a bracket in prose is no sign of a cut.
+                position.cut = form == "cut" and ((start == 0 and begin > 8) or bool(match["key"]))
             elif form == "open":
                 value, position = [], Position(begin, end)
             elif form == "date":

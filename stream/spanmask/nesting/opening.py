@@ -10,7 +10,7 @@ from spanmask.nesting.codecs import OPAQUE, escapes_in
 from spanmask.nesting.folding import folded_regex, folded_set
 from spanmask.nesting.literals import CLASS_KEY, Recall, read_literal
 from spanmask.nesting.positions import SAME_PLACE, Position, stretch
-from spanmask.nesting.urls import URL, read_url
+from spanmask.nesting.urls import URL, read_url, url_within
 
 MAX_BASE64_CHARACTERS = 4096
 
@@ -36,9 +36,11 @@ def open_literal(text: str, recall: Recall | None = None) -> list[Member] | None
     if not (head := _starts_literal(text)):
         return None
     members, end = read_literal(text, head.end(), recall)
-    if not members or members[0][0] is not None or members[0][2].cut or text[end:].strip():
+    if not members or text[end:].strip():
         return None
-    _, value, position = members[0]
+    key, value, position = members[0]
+    if key is not None or (type(value) is str and position.end == end):  # no literal, or a quote left open
+        return None
     # Words in square brackets are more often prose than a list.
     if type(value) is list and text[head.end()] == "[" and not _has_data(text, value):
         return None
@@ -58,7 +60,7 @@ def open_prose(text: str, folded: bytes) -> Opened:
         return Opened([stretch(text, 0, len(text), codec)], True)
     if not signs:
         return _PLAIN
-    urls = [url.span() for url in _urls.finditer(folded)] if 1 in signs else []
+    urls = [url_within(text, *url.span()) for url in _urls.finditer(folded)] if 1 in signs else []
     members = [member for start, end in urls for member in read_url(text, start, end)]
     if urls == [(0, len(text))]:
         return Opened(members, True)

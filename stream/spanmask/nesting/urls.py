@@ -13,6 +13,7 @@ URL = rf"(?:\b{_SCHEME}|{_RUN}(?:[?&][\w.\[\]-]+=|%[0-9a-fA-F]{{2}})){_RUN}"
 
 # A password may hold any character, so only a port number shows that a later @ belongs to the path.
 _HEAD = re.compile(rf"{_SCHEME}(?:([^/?#:@]*+):(?!\d*+(?:[/?#]|$))([^?]*)@|([^/?#:@]++)@)?")
+_LEAD = re.compile(rf"[^?&%]{{0,200}}?(?=\b{_SCHEME})")
 _FORM_BODY = re.compile(r"[\w.\[\]%-]++=")
 _PATH = re.compile(r"[^?#&]*+")
 _PARAMETER = re.compile(r"(?:([^?#&=]++)=)?([^#&]*+)")
@@ -20,9 +21,14 @@ _PARAMETER = re.compile(r"(?:([^?#&=]++)=)?([^#&]*+)")
 _is_unescaped = re.compile(r"\+\d|.*@").match
 
 
+def url_within(text: str, start: int, end: int) -> tuple[int, int]:
+    """A match of `URL` without the prose that clings to it."""
+    if lead := _LEAD.match(text, start, end):
+        start = lead.end()
+    return start, start + max(1, len(text[start:end].rstrip(".,;:!?)]}")))
+
+
 def read_url(text: str, start: int, end: int) -> list[Member]:
-    while end > start + 1 and text[end - 1] in ".,;:!?)]}":
-        end -= 1
     members: list[Member] = []
     if head := _HEAD.match(text, start, end):
         for group, part in enumerate(("username", "password", "token"), 1):
