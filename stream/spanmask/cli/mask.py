@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from spanmask.cli.keys_options import Keying, keys_options, scope_options
 from spanmask.cli.options import (
     PATH,
     format_option,
@@ -19,7 +20,6 @@ from spanmask.errors import ConfigError
 from spanmask.formats.files import STANDARD_STREAM, Record, RecordFile, chunks, files_under, replacing
 from spanmask.masker import Engine, Job, Tally
 from spanmask.policy.loading import Policy
-from spanmask.pseudonyms.sources import KeySettings, open_keys
 
 _CHUNKS_IN_FLIGHT = 3
 
@@ -31,22 +31,33 @@ _CHUNKS_IN_FLIGHT = 3
 @format_option
 @workers_option
 @no_ner_option
+@scope_options
+@keys_options
 def mask(
-    source: Path, output: Path, policy: Policy, format_name: str | None, workers: int, no_ner: bool
+    source: Path,
+    output: Path,
+    policy: Policy,
+    format_name: str | None,
+    workers: int,
+    no_ner: bool,
+    keying: Keying,
 ) -> None:
     """Mask a file, every file in a folder, or standard input (-), as the stage would.
 
     Each output file appears whole or not at all, and replaces any earlier one.
     """
-    keys = open_keys(KeySettings())
+    keys = keying.keys()
     targets = _targets(source, output)
+    formats = [RecordFile(path, format_name).format for path in targets]
+    if output == STANDARD_STREAM and "avro" in formats and len(formats) > 1:
+        raise ConfigError("an Avro file cannot share standard output with others: name a folder with -o")
     size = sum(path.stat().st_size for path in targets if path != STANDARD_STREAM)
     records, findings = 0, Counter[str]()
     with (
         recogniser_for(policy, no_ner, workers) as recogniser,
         bytes_progress("Masking", size or None) as advance,
     ):
-        engine = Engine(policy, keys, recogniser)
+        engine = Engine(policy, keys, recogniser, keying.scope)
         for path, target in targets.items():
             file = RecordFile(path, format_name)
             with replacing(target) as out:

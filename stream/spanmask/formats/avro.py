@@ -89,7 +89,7 @@ def avro_decoder(settings: AvroSettings | None = None) -> AvroDecoder:
     def decode(value: bytes, headers: Iterable[tuple[str, bytes | None]] | None) -> AvroDocument:
         check_size(value)
         by_name = dict(headers or ())
-        if SCHEMA_ID_HEADER in by_name:
+        if by_name.get(SCHEMA_ID_HEADER):
             raise BadRecordError("unknown_schema", "a header names a schema, but the framing is `bare`")
         return AvroDocument(schema, schema.read_whole(value), value, by_name)
 

@@ -14,7 +14,8 @@ import fastavro
 
 from spanmask.errors import BadRecordError
 from spanmask.formats.avro_document import AvroDocument
-from spanmask.formats.avro_schema import Schema
+from spanmask.formats.avro_schema import READ_ERRORS, Schema, record_of
+from spanmask.formats.document import KEY_ID_STAMP, POLICY_STAMP
 from spanmask.formats.limits import MAX_RECORD_BYTES
 
 _MAGIC = b"Obj\x01"
@@ -22,9 +23,8 @@ _BLOCK_BYTES = 2**18
 
 
 def _layout(**fields: Any) -> Any:
-    fields["sync"] = {"type": "fixed", "name": "Sync", "size": 16}
-    listed = [{"name": name, "type": schema} for name, schema in fields.items()]
-    return fastavro.parse_schema({"type": "record", "name": "Part", "fields": listed})
+    sync = {"type": "fixed", "name": "Sync", "size": 16}
+    return fastavro.parse_schema(record_of("Part", {**fields, "sync": sync}))
 
 
 _HEADER = _layout(meta={"type": "map", "values": "bytes"})
@@ -80,7 +80,7 @@ class Container:
             data = self._inflated(block["data"])
             if block["sync"] != self._sync or not 0 <= block["count"] <= len(data):
                 raise _damaged()
-            stream = self._schema.stream(data)
+            stream = BytesIO(data)
             for _ in range(block["count"]):
                 start = stream.tell()
                 box = self._schema.read(stream)
@@ -100,22 +100,19 @@ class Container:
         self._start(output)
 
     def _start(self, output: BinaryIO) -> None:
-        """The header has the stamps, which a schema may have no place for. Other metadata is not examined."""
+        """The header has the first record's stamps, and none of the input's metadata, which is unexamined."""
         if output is not self._output:
             self._output = output
-            meta = {
-                name: value for name, value in self._meta.items() if name in ("avro.schema", "avro.codec")
-            }
-            meta |= (
-                {name: value.encode() for name, value in self._first.stamps.items()} if self._first else {}
-            )
+            meta = {name: self._meta[name] for name in ("avro.schema", "avro.codec") if name in self._meta}
+            stamps = self._first.stamps if self._first else {}
+            meta |= {name: stamps[name].encode() for name in (KEY_ID_STAMP, POLICY_STAMP) if name in stamps}
             output.write(_MAGIC)
             fastavro.schemaless_writer(output, _HEADER, {"meta": meta, "sync": self._sync})
 
     def _next(self, layout: Any, first_byte: bytes = b"") -> Any:
         try:
             return fastavro.schemaless_reader(_Bounded(self._file, first_byte), layout, None)
-        except (EOFError, IndexError, OverflowError, ValueError):
+        except READ_ERRORS:
             raise _damaged() from None
 
     def _inflated(self, data: bytes) -> bytes:

@@ -1,16 +1,18 @@
 """One Avro record: a span, an array of spans, or a record with such an array in `spans`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from spanmask.formats.avro_schema import BOXED, Schema, Shape
+from spanmask.formats.avro_schema import BOXED, NULL, Schema, Shape
 from spanmask.formats.avro_tree import (
     Spot,
     as_text,
     emptied,
+    examined,
     fields_of,
-    is_examined,
     is_id_name,
+    leaves,
+    plain,
     replaced,
     shown,
     unwrapped,
@@ -18,6 +20,7 @@ from spanmask.formats.avro_tree import (
 from spanmask.formats.document import KEY_ID_STAMP, POLICY_STAMP, Document, Item, Member
 from spanmask.formats.json_tree import DROPPED
 from spanmask.formats.plain_json import PlainJsonDocument
+from spanmask.pseudonyms.scopes import SCOPE_STAMP
 
 
 class AvroDocument(Document):
@@ -32,7 +35,7 @@ class AvroDocument(Document):
         self._has_unstamped_span = False
         self.stamps = {
             name: value.decode(errors="replace")
-            for name in (KEY_ID_STAMP, POLICY_STAMP)
+            for name in (KEY_ID_STAMP, POLICY_STAMP, SCOPE_STAMP)
             if (value := headers.get(name))
         }
         self._batch: list[Any] = []
@@ -44,8 +47,16 @@ class AvroDocument(Document):
         stamps = self.stamps.items() if self._has_unstamped_span else ()
         return [*self.framing_headers, *((name, value.encode()) for name, value in stamps)]
 
+    def has_stand_in(self, placeholders: Collection[str]) -> bool:
+        """Whether a field that cannot hold text stands for one of these. A search for text misses those."""
+        return any(
+            leaf.is_stand_in(raw) and raw in map(leaf.stand_in, placeholders)
+            for item in self.items
+            for raw, leaf in leaves(item.members)
+        )
+
     def _read(self, root: Spot) -> list[Item]:
-        value, shape = _at(root)
+        value, shape = root.unwrapped()
         is_wrapped = shape.kind == "record" and not any(map(is_id_name, shape.parts))
         batch, array = _field(value, shape, "spans") if is_wrapped else (value, shape)
         if array.kind != "array":
@@ -56,13 +67,13 @@ class AvroDocument(Document):
             return spans
         shared = Shape("record", {name: part for name, part in shape.parts.items() if name != "spans"})
         members = fields_of(value, shared, any(span.get(KEY_ID_STAMP) for span in spans))
-        resource = Item("resource", list(filter(is_examined, members)), _lookup(members), None)
+        resource = Item("resource", examined(members, of_span=True), _lookup(members), None)
         for span in spans:
             span.resource = resource
         return [resource, *spans]
 
     def _item(self, spot: Spot) -> Item:
-        value, shape = _at(spot)
+        value, shape = spot.unwrapped()
         if shape.kind != "record":
             body = shown(value, shape, bool(self.stamps))
             return Item("span", [("body", body, spot)], dict(self.stamps.items()), spot)
@@ -71,11 +82,11 @@ class AvroDocument(Document):
         members = fields_of(value, shape, is_stamped or bool(self.stamps))
 
         # Ids and the start go by the same names as in JSON.
-        outline = {name: _plain(inner) for name, inner, _ in members if type(inner) is not list}
+        outline = {name: plain(inner) for name, inner, _ in members if type(inner) is not list}
         if (context := _field(value, shape, "context"))[1].kind == "record":
-            outline["context"] = {name: _plain(inner) for name, inner, _ in fields_of(*context, False)}
+            outline["context"] = {name: plain(inner) for name, inner, _ in fields_of(*context, False)}
         item = PlainJsonDocument(outline).items[0]
-        item.members, item.handle = list(filter(is_examined, members)), spot
+        item.members, item.handle = examined(members, of_span=True), spot
         item.attributes = dict(self.stamps.items()) | _lookup(members)
         return item
 
@@ -99,9 +110,9 @@ class AvroDocument(Document):
 
     def stamp(self, item: Item, stamps: Mapping[str, str]) -> None:
         self.stamps = dict(stamps)
-        pairs, attributes = _field(*_at(item.handle), "attributes")
-        shape = attributes.parts["item"].parts["value"] if attributes.kind == "pairs" else attributes
-        if attributes.kind != "pairs" or as_text(shape, "") is None:
+        span: Spot = item.handle
+        pairs, attributes = _field(*span.unwrapped(), "attributes")
+        if attributes.kind != "pairs" or as_text(shape := attributes.pair_value, "") is None:
             self._has_unstamped_span = True
             return
         self._unchanged = None
@@ -122,18 +133,10 @@ class AvroDocument(Document):
             self._batch[:] = whole
 
 
-def _at(spot: Spot) -> tuple[Any, Shape]:
-    return unwrapped(spot.holder[spot.slot], spot.shape)
-
-
 def _field(record: Any, shape: Shape, name: str) -> tuple[Any, Shape]:
     if shape.kind == "record" and name in shape.parts:
         return unwrapped(record[name], shape.parts[name])
-    return None, Shape("null")
-
-
-def _plain(value: Any) -> Any:
-    return value.hex() if type(value) is bytes else None if type(value) is list else value
+    return None, NULL
 
 
 def _lookup(members: list[Member]) -> dict[Any, Any]:

@@ -1,7 +1,8 @@
 """Confluent's framing, and the registry that knows the schemas it names."""
 
+import contextlib
 import functools
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 from uuid import UUID
 
@@ -55,22 +56,21 @@ class Registry:
         document.framing_headers = [(SCHEMA_ID_HEADER, in_header)] if in_header else []
         return document
 
+    def check(self) -> None:
+        """Raises RegistryUnavailableError unless the registry answers, and takes our credentials."""
+        with contextlib.suppress(BadRecordError):
+            self._fetch(b"\x00\x00\x00\x00\x01")
+
     def _fetch(self, schema_id: bytes) -> Schema:
         """Errors leave the id out: in a record that is not framed, it is a piece of the payload."""
-        try:
+        with self._asking():
             if schema_id[0]:
                 found = self._client.get_schema_by_guid(str(UUID(bytes=schema_id[1:])))
             else:
                 found = self._client.get_schema(int.from_bytes(schema_id[1:], signed=True))
             references = self._references(found, {})
-        except SchemaRegistryError as error:
-            if error.error_code == _NO_SUCH_SCHEMA:
-                raise BadRecordError("unknown_schema", "the registry has no schema with this id") from None
-            advice = "; check username and password" * (error.http_status_code in (401, 403))
-            raise self._unavailable(f"answered HTTP {error.http_status_code}{advice}") from None
-        except Exception as error:  # the HTTP library's, or an answer that is not a registry's
-            raise self._unavailable(f"gave no usable answer ({type(error).__name__})") from None
         if not found.schema_str:
+            self._client.clear_caches()  # type: ignore[no-untyped-call]
             raise self._unavailable("answered without a schema")
         if found.schema_type not in (None, "AVRO"):
             raise BadRecordError("unknown_schema", "the registry's schema with this id is not Avro")
@@ -83,6 +83,19 @@ class Registry:
                 used = self._client.get_version(reference.subject, reference.version, deleted=True).schema
                 self._references(used, texts)[reference.name] = str(used.schema_str)
         return texts
+
+    @contextlib.contextmanager
+    def _asking(self) -> Iterator[None]:
+        try:
+            yield
+        except SchemaRegistryError as error:
+            if error.error_code == _NO_SUCH_SCHEMA:
+                raise BadRecordError("unknown_schema", "the registry has no schema with this id") from None
+            advice = "; check username and password" * (error.http_status_code in (401, 403))
+            raise self._unavailable(f"answered HTTP {error.http_status_code}{advice}") from None
+        except Exception as error:  # the HTTP library's, or an answer that is not a registry's
+            cause = "the certificate" if "CERTIFICATE" in str(error) else "the url"
+            raise self._unavailable(f"gave no answer ({type(error).__name__}); check {cause}") from None
 
     def _unavailable(self, cause: str) -> RegistryUnavailableError:
         return RegistryUnavailableError(f"the schema registry at {self._url} {cause}")

@@ -1,8 +1,7 @@
 """A writer's schema, recast as one with the same encoding under which fastavro loses nothing.
 
-Read as written, a union forgets its branch, a map its repeated keys, and a logical type its raw value; and a
-few corrupt bytes can ask for endless nulls or overflow the C stack. So each branch is boxed in a record of
-its own, maps become arrays of pairs, logical types are left off, and recursion is unrolled to the limit.
+Read as written, a union forgets its branch, a map its repeated keys, and a logical type its raw value. So
+each branch is boxed in a record of its own, maps become arrays of pairs, and logical types are left off.
 """
 
 import itertools
@@ -18,13 +17,11 @@ from fastavro.schema import UnknownType
 
 from spanmask.errors import BadRecordError
 from spanmask.formats.avro_values import Leaf, leaf_of
-from spanmask.formats.limits import MAX_DEPTH, MAX_RECORD_BYTES, too_deep
 
 BOXED = "boxed"  # a union's value is (tag, {BOXED: value})
+READ_ERRORS = (EOFError, IndexError, OverflowError, ValueError)  # their messages can quote the data
 
-_MAX_EMPTY_ITEMS = 100_000
 _MAX_FIXED_BYTES = 2**20
-_BOTTOM = MAX_RECORD_BYTES + 1  # the size of the `fixed` that stands for all that lies too deep
 _is_variant = re.compile(r"(?i)values?|(?:string|bool|int|long|double|bytes|array|kvlist)_?value").fullmatch
 
 
@@ -37,140 +34,135 @@ class Shape:
     is_variant: bool = False  # a record that only wraps one value, like OTLP's AnyValue
     text_part: str | None = None  # the branch, or the variant's field, that can hold a string
 
-    def __post_init__(self) -> None:
-        if self.kind == "union" or self.is_variant:
-            strings = [name for name, part in self.parts.items() if part.kind == "string"]
-            wrapped = [name for name, part in self.parts.items() if part.text_part]
-            self.text_part = next(iter(strings + wrapped), None)
+    @property
+    def pair_value(self) -> "Shape":
+        return self.parts["item"].parts["value"]
 
 
-_NULL = Shape("null")
+NULL = Shape("null")  # also any record that takes no bytes
+_STRING = Shape("string", leaf=Leaf(blank=""))
 
 
 class Schema:
     def __init__(self, text: str | bytes, references: Iterable[str] = ()) -> None:
         """`references` define the names that it uses, each after those that it uses itself."""
         self._definitions: dict[str, Any] = {}
-        self._records: dict[tuple[str, int], tuple[Shape, Any]] = {}
+        self._records: dict[str, tuple[Shape, str]] = {}
+        self._arrays: list[Shape] = []
         self._names = (f"t{number}" for number in itertools.count())
-        self._needs_guard = False
         try:
             for source in [*references, text]:
-                parsed = fastavro.parse_schema(json.loads(source), self._definitions)
-            self.root, wire = self._recast(parsed, 0)
-            self._wire = fastavro.parse_schema(self._record({BOXED: wire}))
+                tree = json.loads(source, object_hook=_without_default)
+                parsed = fastavro.parse_schema(tree, self._definitions)
+            self.root, wire = self._recast(parsed)
+            for array in filter(_holds_pairs, self._arrays):  # only now is a recursive item complete
+                array.kind = "pairs"
+            self._wire = fastavro.parse_schema(record_of(next(self._names), {BOXED: wire}))
         except json.JSONDecodeError as error:
             raise BadRecordError("unknown_schema", f"the schema is not JSON at line {error.lineno}") from None
-        except Exception as error:  # fastavro raises many types, and quotes its input
-            cause = "uses a type that it does not define" if isinstance(error, UnknownType) else "is not Avro"
-            raise BadRecordError("unknown_schema", f"the schema {cause}") from None
-
-    def stream(self, data: bytes) -> BytesIO:
-        return _Guarded(data) if self._needs_guard else BytesIO(data)
+        except UnknownType:
+            raise BadRecordError("unknown_schema", "the schema uses a type that it does not define") from None
+        except Exception:  # fastavro raises many types, and quotes its input
+            raise BadRecordError("unknown_schema", "the schema is not Avro") from None
 
     def read(self, stream: BytesIO) -> Any:
         """The next value, boxed."""
         try:
             return fastavro.schemaless_reader(stream, self._wire, None, return_record_name=True)
-        except (EOFError, IndexError, OverflowError, ValueError):
+        except RecursionError:
+            raise BadRecordError("too_deep", "the record nests too deeply") from None
+        except READ_ERRORS:
             raise undecodable() from None
 
     def read_whole(self, data: bytes) -> Any:
-        stream = self.stream(data)
-        box = self.read(stream)
+        box = self.read(stream := BytesIO(data))
         if stream.tell() < len(data):
             raise BadRecordError("undecodable", "bytes follow the Avro record: check the schema and framing")
         return box
 
     def write(self, box: Any) -> bytes:
-        stream = BytesIO()
-        fastavro.schemaless_writer(stream, self._wire, box)
+        try:
+            fastavro.schemaless_writer(stream := BytesIO(), self._wire, box)
+        except (OverflowError, ValueError):  # it read an `int` that only a `long` can hold
+            raise undecodable() from None
         return stream.getvalue()
 
-    def _recast(self, schema: Any, depth: int) -> tuple[Shape, Any]:
+    def _recast(self, schema: Any) -> tuple[Shape, Any]:
         """The type's shape, and the schema that reads it."""
-        if depth > MAX_DEPTH:
-            return Shape("leaf"), self._guarded(_BOTTOM)
         if isinstance(schema, list):
-            return self._union(schema, depth)
+            return self._union(schema)
         if isinstance(schema, str):
             schema = self._definitions.get(schema) or {"type": schema}
         match schema["type"]:
             case "record" | "error":
-                return self._named_record(schema, depth)
+                return self._records.get(schema["name"]) or self._record(schema)
             case "map":
-                value, wire = self._recast(schema["values"], depth + 1)
-                pair = Shape("record", {"key": self._recast("string", 0)[0], "value": value})
-                return _array(pair, self._record({"key": "string", "value": wire}))
+                value, wire = self._recast(schema["values"])
+                pair = Shape("record", {"key": _STRING, "value": value})
+                return self._array(pair, record_of(next(self._names), {"key": "string", "value": wire}))
             case "array":
-                item, wire = self._recast(schema["items"], depth + 1)
-                return _array(item, self._guarded(0) if item is _NULL else wire)
+                return self._array(*self._recast(schema["items"]))
             case "null":
-                return _NULL, "null"
+                return NULL, "null"
+            case "string" if schema.get("logicalType") != "uuid":
+                return _STRING, "string"
             case "fixed":
-                if not 0 <= schema["size"] <= _MAX_FIXED_BYTES:
-                    raise ValueError("no such size")
+                if schema["size"] > _MAX_FIXED_BYTES:
+                    raise ValueError("its blank alone would take that much memory")
                 wire = {"type": "fixed", "name": next(self._names), "size": schema["size"]}
-                return (Shape("leaf", leaf=leaf_of(schema)), wire) if schema["size"] else (_NULL, "null")
+                return Shape("leaf", leaf=leaf_of(schema)), wire
             case kind:
-                leaf = leaf_of(schema)
-                return Shape(
-                    "string" if leaf.is_text else "leaf", leaf=leaf
-                ), "int" if kind == "enum" else kind
+                return Shape("leaf", leaf=leaf_of(schema)), "int" if kind == "enum" else kind
 
-    def _union(self, schemas: list[Any], depth: int) -> tuple[Shape, Any]:
+    def _array(self, item: Shape, wire: Any) -> tuple[Shape, Any]:
+        self._arrays.append(Shape("array", {"item": item}))
+        return self._arrays[-1], {"type": "array", "items": wire}
+
+    def _union(self, schemas: list[Any]) -> tuple[Shape, Any]:
         branches, boxes = {}, []
         for schema in schemas:
-            shape, wire = self._recast(schema, depth)
-            boxes.append(self._record({BOXED: wire}))
-            branches[boxes[-1]["name"]] = shape
-        return Shape("union", branches), boxes
+            tag = next(self._names)
+            branches[tag], wire = self._recast(schema)
+            boxes.append(record_of(tag, {BOXED: wire}))
+        return Shape("union", branches, text_part=_text_part(branches)), boxes
 
-    def _named_record(self, schema: Any, depth: int) -> tuple[Shape, Any]:
-        if known := self._records.get((schema["name"], depth)):
-            return known
-        fields = {field["name"]: self._recast(field["type"], depth + 1) for field in schema["fields"]}
-        if len(fields) < len(schema["fields"]):
-            raise ValueError("a field is named twice")
-        shapes = {name: shape for name, (shape, _) in fields.items() if shape is not _NULL}
-        if not shapes:  # it takes no bytes
-            return self._records.setdefault((schema["name"], depth), (_NULL, "null"))
-        shape = Shape("record", shapes, is_variant=all(map(_is_variant, shapes)))
-        wire = self._record({name: fields[name][1] for name in shapes})
-        self._records[schema["name"], depth] = shape, wire["name"]
-        return shape, wire
-
-    def _record(self, fields: dict[str, Any]) -> dict[str, Any]:
-        listed = [{"name": name, "type": wire} for name, wire in fields.items()]
-        return {"type": "record", "name": next(self._names), "fields": listed}
-
-    def _guarded(self, size: int) -> dict[str, Any]:
-        self._needs_guard = True
-        return {"type": "fixed", "name": next(self._names), "size": size}
+    def _record(self, schema: Any) -> tuple[Shape, Any]:
+        shape, name = self._records[schema["name"]] = Shape("record"), next(self._names)  # it may hold itself
+        wires = {}
+        for entry in schema["fields"]:
+            part, wire = self._recast(entry["type"])
+            if entry["name"] in wires:
+                raise ValueError("a field named twice would hide a value")
+            if part is not NULL:
+                shape.parts[entry["name"]], wires[entry["name"]] = part, wire
+        if not wires:
+            self._records[schema["name"]] = NULL, "null"
+            return NULL, "null"
+        if all(map(_is_variant, wires)):
+            shape.is_variant, shape.text_part = True, _text_part(shape.parts)
+        return shape, record_of(name, wires)
 
 
-def _array(item: Shape, wire: Any) -> tuple[Shape, Any]:
-    is_pair = item.kind == "record" and item.parts.keys() == {"key", "value"}
-    is_map = is_pair and item.parts["key"].kind == "string"
-    return Shape("pairs" if is_map else "array", {"item": item}), {"type": "array", "items": wire}
-
-
-class _Guarded(BytesIO):
-    """Ends the two kinds of reading that the length of the data does not bound."""
-
-    def __init__(self, data: bytes) -> None:
-        super().__init__(data)
-        self._empty_reads_left = len(data) + _MAX_EMPTY_ITEMS
-
-    def read(self, size: int | None = -1, /) -> bytes:
-        if size == _BOTTOM:
-            raise too_deep()
-        if size == 0:
-            self._empty_reads_left -= 1
-            if self._empty_reads_left < 0:
-                raise BadRecordError("too_large", f"arrays declare over {_MAX_EMPTY_ITEMS:,} empty items")
-        return super().read(size)
+def record_of(name: str, fields: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "record", "name": name, "fields": [{"name": n, "type": t} for n, t in fields.items()]}
 
 
 def undecodable() -> BadRecordError:
     return BadRecordError("undecodable", "not Avro of this schema: check the schema and framing")
+
+
+def _without_default(part: dict[str, Any]) -> dict[str, Any]:
+    """A field's default plays no part in reading, and older writers let through ones of the wrong type."""
+    if part.get("type") != "enum":
+        part.pop("default", None)
+    return part
+
+
+def _holds_pairs(array: Shape) -> bool:
+    fields = array.parts["item"].parts
+    return fields.keys() == {"key", "value"} and fields["key"] is _STRING
+
+
+def _text_part(parts: dict[str, Shape]) -> str | None:
+    strings = [name for name, part in parts.items() if part is _STRING]
+    return next(iter(strings + [name for name, part in parts.items() if part.text_part]), None)

@@ -39,11 +39,10 @@ class Leaf:
     show: Callable[[Any], Scalar] | None = None  # None: as it is
     stand_in: Callable[[str], Any] = lambda _: None
     is_stand_in: Callable[[Any], object] = lambda _: False
-    is_text: bool = False
 
 
 def leaf_of(schema: Mapping[str, Any]) -> Leaf:
-    """As the specification asks, a logical type that does not suit its base type is ignored."""
+    """Of any single value but null and plain text. A logical type that does not suit its base is ignored."""
     base, size = schema["type"], schema.get("size")
     match base, str(schema.get("logicalType")).removeprefix("local-").split("-"):
         case "int", ["date"]:
@@ -64,8 +63,6 @@ def leaf_of(schema: Mapping[str, Any]) -> Leaf:
             return _fixed(schema["size"])
         case "enum", _:
             return _enum(schema["symbols"], schema.get("default"))
-        case "string", _:
-            return Leaf("", None, str, is_text=True)
         case "bytes", _:
             return Leaf(b"", None, str.encode, _is_placeholder)
         case "boolean", _:

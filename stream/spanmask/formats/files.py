@@ -46,19 +46,23 @@ class RecordFile:
             if self.format == "avro":
                 yield from self._avro_records(file)
                 return
-            for number, data in self._messages(file) if self.format == "otlp-proto" else _json_records(file):
+            for number, data in self.undecoded(file):
                 try:
                     yield Record(number, len(data), decode(data))
                 except BadRecordError as error:
                     raise BadRecordError(error.reason, f"{self.path}:{number}: {error}") from None
 
+    def undecoded(self, file: BinaryIO) -> Iterator[tuple[int, bytes]]:
+        """Each record's number and bytes. Not for Avro, where only decoding tells where a record ends."""
+        if self.format == "avro":
+            raise ValueError("iterate over an Avro file instead")
+        return self._messages(file) if self.format == "otlp-proto" else _json_records(file)
+
     def write(self, output: BinaryIO, records: Iterable[bytes]) -> None:
         """Write encoded records, framed as this file's are. An Avro file with none needs a call too."""
         if self.format == "avro":
             records = iter(records)
-            first = list(
-                itertools.islice(records, 1)
-            )  # they may be read from this file as they are asked for
+            first = list(itertools.islice(records, 1))  # asking for it may be what opens this file
             assert self._container is not None
             self._container.write(output, itertools.chain(first, records))
             return
