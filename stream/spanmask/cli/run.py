@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from spanmask.errors import ConfigError, SpanmaskError
+from spanmask.stage.backlog import Backlog
 from spanmask.stage.config import Config, Route, load_config
 from spanmask.stage.lanes import Lanes
 from spanmask.stage.logs import log, start_logging
@@ -60,11 +61,15 @@ def run(
     start_logging(config.log_level)
     with Lanes(config) as lanes:
         stage = Stage(lanes, until_end=until_end)
-        with serving(config.metrics, Monitor(stage).answer):
-            stage.run(*([lambda: show_progress(stage)] if until_end else []))
+        try:
+            with serving(config.metrics, Monitor(stage).answer):
+                stage.run(lambda: show_progress(stage.backlog))
+            if until_end and (stage.backlog is None or stage.backlog.left):
+                raise SpanmaskError("stopped before the end; run it again for the rest")
+        except SpanmaskError as error:
+            log(logging.ERROR, str(error), **lanes.metrics.totals())
+            raise SystemExit(2 if isinstance(error, ConfigError) else 1) from None
     log(logging.INFO, "stopped", **lanes.metrics.totals())
-    if until_end and not stage.reached_end:
-        raise SpanmaskError("stopped before the end; run it again for the rest")
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:
@@ -80,17 +85,16 @@ def one_route(brokers: str | None, route: dict[str, Any]) -> Config:
         raise ConfigError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
 
 
-async def show_progress(stage: Stage) -> None:
+async def show_progress(backlog: Backlog | None) -> None:
+    if backlog is None:
+        return
     console = Console(stderr=True)
     while not console.is_terminal:
         await asyncio.sleep(PROGRESS_LOG_SECONDS)
-        done, total = stage.backlog_progress
-        log(logging.INFO, "masking the backlog", done=done, total=total)
-    with Progress(
-        *Progress.get_default_columns(), MofNCompleteColumn(), console=console, transient=True
-    ) as bar:
-        task = bar.add_task("Masking the backlog", total=None)
+        log(logging.INFO, "masking the backlog", done=backlog.total - backlog.left, total=backlog.total)
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    with Progress(*columns, console=console, transient=True) as bar:
+        task = bar.add_task("Masking the backlog", total=backlog.total)
         while True:
-            done, total = stage.backlog_progress
-            bar.update(task, completed=done, total=total or None)
-            await asyncio.sleep(0.2)
+            bar.update(task, completed=backlog.total - backlog.left)
+            await asyncio.sleep(0.25)

@@ -59,6 +59,7 @@ class Source(faust.App):
         )
         self.config, self.metrics, self.fail = config, metrics, fail
         self.partitions: dict[TP, Partition] = {}
+        self.opening = asyncio.Lock()
         self.assigned: set[TP] | None = None  # None outside the group, and while partitions are let go
 
         @self.agent(self.topic("raw", acks=False))  # given its real topics on each assignment
@@ -154,6 +155,7 @@ class Thread(stock.AIOKafkaConsumerThread):
             fetch_max_wait_ms=500,
             metadata_max_age_ms=10_000,
             retry_backoff_ms=250,
+            max_poll_interval_ms=2**31 - 1,  # leaving the group in a stall would hide the lag
             session_timeout_ms=int(limits.session * 1000),
             heartbeat_interval_ms=int(min(1, limits.session / 4) * 1000),
             rebalance_timeout_ms=int((limits.drain + 2 * BROKER_PATIENCE) * 1000),
@@ -195,7 +197,7 @@ class Consumer(stock.Consumer):
         try:
             return await asyncio.wait_for(self._in_thread(request), BROKER_PATIENCE)
         except (TimeoutError, KafkaError) as error:
-            log(logging.DEBUG, "a request will be tried again", error=type(error).__name__)
+            log(logging.WARNING, "a request to Kafka will be tried again", error=type(error).__name__)
             return None
 
     async def on_partitions_revoked(self, revoked: set[TP]) -> None:
@@ -213,13 +215,10 @@ class Consumer(stock.Consumer):
 
     async def _wait_next_records(self, timeout: float) -> tuple[Any, None]:
         await asyncio.sleep(self._gather_until - time.monotonic())
-        partitions, assigned = self.app.partitions, self.app.assigned
-        if assigned and (unopened := assigned - partitions.keys()):
-            opened = await self._ask(self._open(unopened))
-            if opened and self.app.assigned is assigned:
-                partitions.update(opened)
+        await self._open_assigned()
+        partitions = self.app.partitions
         self._gather_until = time.monotonic() + GATHER_SECONDS
-        if not assigned or assigned is not self.app.assigned or not partitions:
+        if not self.app.assigned or not partitions:
             return None, None
         try:
             chunks = await self._in_thread(self._fetch(dict(partitions), timeout))
@@ -229,6 +228,14 @@ class Consumer(stock.Consumer):
         if any(len(of_one) > 1 or len(of_one[0].records) == CHUNK_RECORDS for of_one in chunks.values()):
             self._gather_until = 0
         return chunks, None
+
+    async def _open_assigned(self) -> None:
+        async with self.app.opening:
+            assigned = self.app.assigned
+            if assigned and (unopened := assigned - self.app.partitions.keys()):
+                opened = await self._ask(self._open(unopened))
+                if opened and self.app.assigned is assigned:
+                    self.app.partitions.update(opened)
 
     async def _open(self, tps: set[TP]) -> dict[TP, Partition]:
         """Position each partition at its committed offset or, without one, at its start."""
@@ -310,6 +317,7 @@ class Consumer(stock.Consumer):
                 await self._in_thread(self._raise_group_errors())
             except KafkaError as error:
                 self.app.fail(explained(error))
+            await self._open_assigned()
             if partitions := {
                 TopicPartition(*tp): partition for tp, partition in self.app.partitions.items()
             }:

@@ -28,8 +28,9 @@ _TRACE_ID = re.compile(rb"[0-9a-fA-F]{32}")
 def mask_key(key: bytes, document: Document, engine: Engine) -> bytes:
     """Looking like a trace id is not enough: so do API keys, and hashes of e-mail addresses."""
     as_hex = key.hex() if len(key) == 16 else key.decode().lower() if _TRACE_ID.fullmatch(key) else None
-    if not key or (as_hex and any(item.trace_id.lower() == as_hex for item in document.items)):
-        return key
+    for item in document.items:
+        if item.trace_id.lower() == as_hex:
+            return key
     return engine.replace_whole(key, "key", document.timestamp).encode()
 
 

@@ -58,4 +58,6 @@ def start_logging(level: str = "info") -> None:
     logging.basicConfig(
         level=logging.ERROR if level == "error" else logging.WARNING, handlers=[handler], force=True
     )
+    logging.raiseExceptions = False  # a line that cannot be formatted would be printed with its arguments
+    logging.captureWarnings(True)
     _log.setLevel(level.upper())

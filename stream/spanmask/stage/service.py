@@ -9,6 +9,7 @@ from collections.abc import Callable, Coroutine
 from typing import Any
 
 from spanmask.errors import SpanmaskError
+from spanmask.stage.backlog import Backlog
 from spanmask.stage.cluster import retention_seconds
 from spanmask.stage.driver import Source
 from spanmask.stage.lanes import Lanes
@@ -24,9 +25,7 @@ class Stage:
     def __init__(self, lanes: Lanes, *, until_end: bool = False) -> None:
         self.lanes, self.config = lanes, lanes.config
         self.pipeline = Pipeline(lanes, self.stop)
-        self._backlog: dict[tuple[str, int], range] = {}  # each partition's offsets when we first had it
-        self.backlog_progress = 0, 0  # offsets done, of how many
-        self.reached_end = False
+        self.backlog: Backlog | None = None
         self.retention: dict[str, float] = {}
         self._until_end = until_end
         self._source: Source | None = None
@@ -54,8 +53,9 @@ class Stage:
 
     def run(self, *companions: Callable[[], Coroutine[Any, Any, None]]) -> None:
         """Returns after a clean stop. Each companion runs beside the stage once it has started."""
+        ending = [self._stop_at_the_end] if self._until_end else []
         try:
-            asyncio.run(self._run([self._watch_retention, *companions]))
+            asyncio.run(self._run([self._watch_retention, *ending, *companions]))
         except Exception as error:
             self.stop(error)
         finally:
@@ -79,17 +79,20 @@ class Stage:
             tasks = [asyncio.create_task(companion()) for companion in companions]
             for task in tasks:
                 task.add_done_callback(self._stop_if_failed)
-            while not self._stopping and not self.reached_end:
-                if not self.pipeline.queued_bytes and not any(p.lag_records for p in self.partitions):
+            while not self._stopping:
+                if not self._has_work(source):
                     self._idle_at = time.monotonic()
                 await asyncio.sleep(0.1)
                 if source.failure:
                     self.stop(source.failure)
-                self.reached_end = self._until_end and self._backlog_is_done(source)
             log(logging.INFO, "stopping", queued_bytes=self.pipeline.queued_bytes)
             await source.let_go(0 if self._failure else self.config.limits.drain)
             for task in tasks:
                 task.cancel()
+
+    def _has_work(self, source: Source) -> bool:
+        unopened = len(source.assigned or ()) > len(source.partitions)
+        return unopened or self.pipeline.queued_bytes > 0 or any(p.lag_records for p in self.partitions)
 
     def _stop_if_failed(self, task: asyncio.Task[None]) -> None:
         if not task.cancelled() and task.exception():
@@ -101,7 +104,7 @@ class Stage:
         topics = await asyncio.to_thread(
             self.lanes.cluster.topics, lambda: not self._stopping and time.monotonic() < deadline
         )
-        raw = [topic for topic in topics if self.config.route_for(topic)]
+        raw = {topic: partitions for topic, partitions in topics.items() if self.config.route_for(topic)}
         for topic in raw:
             await asyncio.to_thread(self.lanes.lane, topic)
         if not raw:
@@ -109,6 +112,8 @@ class Stage:
             if self._until_end:
                 raise SpanmaskError(f"there is no topic {' or '.join(wanted)}, or we may not see it")
             log(logging.WARNING, "no raw topic exists yet, or we may not see it", topics=wanted)
+        if self._until_end:
+            self.backlog = await asyncio.to_thread(Backlog, self.config, raw)
         for recogniser in self.lanes.recognisers.values():
             while not self._stopping and not await asyncio.to_thread(recogniser.wait_ready, 0.5):
                 self._idle_at = time.monotonic()
@@ -118,15 +123,11 @@ class Stage:
         while self.pipeline.full and not self._stopping:
             await asyncio.to_thread(self.pipeline.wait_for_room, 0.5)
 
-    def _backlog_is_done(self, source: Source) -> bool:
-        for tp, partition in source.partitions.items():
-            self._backlog.setdefault(tp, range(partition.opened_at, partition.end))
-        if source.assigned is None or source.assigned != source.partitions.keys():
-            return False
-        total = sum(len(self._backlog[tp]) for tp in source.assigned)
-        left = sum(max(self._backlog[tp].stop - p.delivered, 0) for tp, p in source.partitions.items())
-        self.backlog_progress = total - left, total
-        return not left
+    async def _stop_at_the_end(self) -> None:
+        while self.backlog and self.backlog.left:
+            await asyncio.sleep(0.25)
+            await asyncio.to_thread(self.backlog.measure)
+        self.stop()
 
     async def _watch_retention(self) -> None:
         checked_at = time.monotonic()

@@ -124,7 +124,7 @@ class Sink:
     def poll(self) -> None:
         """Bring receipts up to date."""
         try:
-            for producer in self._producers.values():
+            for producer in list(self._producers.values()):
                 producer.poll(0)
         except KafkaException as error:
             raise SpanmaskError(f"cannot write to Kafka: {advise(error.args[0])}") from None

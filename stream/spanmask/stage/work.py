@@ -96,14 +96,16 @@ class Work:
         if self.failures:
             self.lane.sink.destination(self.lane.dead_letters, create=True)
             outputs += self._dead_letters()
-        self._decoded = []
+        self._decoded, self._job = [], None
         self._time("encode")
         return outputs
 
     def _outputs(self, record: Record, document: Document, source: bytes) -> list[Output]:
         lane = self.lane
         key = record.key and mask_key(record.key, document, lane.engine)
-        headers = mask_headers(record.headers, lane.listed_headers, lane.engine, document.timestamp)
+        headers = []
+        if record.headers:
+            headers = mask_headers(record.headers, lane.listed_headers, lane.engine, document.timestamp)
         if lane.route.format == "avro":
             headers += cast("AvroDocument", document).headers
         headers.append((SOURCE_HEADER, source))
@@ -114,19 +116,24 @@ class Work:
         entries = [item for item in document.items if item.role != "resource"]
 
         outputs: list[Output] = []
-        for (topic, room), value in self._parts(document, entries):
+        parts = (
+            self._by_rule(document, entries)
+            if lane.route.rules
+            else [(lane.destinations[0], document.encode())]
+        )
+        for (topic, room), value in parts:
             if len(value) + envelope <= room:
                 outputs.append((topic, value, key, headers, timestamp))
             else:
-                parts = self._fit(value, room - envelope, record, document)
-                outputs += [(topic, part, key, headers, timestamp) for part in parts]
+                pieces = self._fit(value, room - envelope, record, document)
+                outputs += [(topic, piece, key, headers, timestamp) for piece in pieces]
         self._spans += len(entries)
         return outputs
 
-    def _parts(self, document: Document, entries: list[Item]) -> list[tuple[tuple[str, int], bytes]]:
+    def _by_rule(self, document: Document, entries: list[Item]) -> list[tuple[tuple[str, int], bytes]]:
         rules, (default, *others) = self.lane.route.rules, self.lane.destinations
         by_topic: dict[tuple[str, int], list[Item]] = {}
-        for item in entries if rules else ():
+        for item in entries:
             chosen = (to for rule, to in zip(rules, others, strict=True) if rule.fits(item))
             by_topic.setdefault(next(chosen, default), []).append(item)
         if len(by_topic) < 2:
