@@ -13,7 +13,7 @@ from click.testing import CliRunner
 
 from spanmask.cli import main
 from spanmask.formats.files import RecordFile
-from tests.avro.records import ACCOUNT, EMAIL, SPAN, record, span, written
+from tests.avro.records import EMAIL, SPAN, record, span, written
 
 PLAIN = record(account_id="long", prompt="string") | {"doc": "Kept.", "connect.name": "shop.Span"}
 
@@ -68,7 +68,7 @@ def test_the_tripwire_and_explain_tell_a_raw_file_from_a_masked_one(tmp_path):
 def test_a_file_can_be_filtered_while_it_is_read(tmp_path):
     mask(tmp_path, container(PLAIN, [{"account_id": n, "prompt": str(n % 2)} for n in (4471902, 4471921)]))
     file, out = RecordFile(tmp_path / "masked.avro"), io.BytesIO()
-    file.write(out, (one.document.encode() for one in file if not one.document.has_stand_in([ACCOUNT])))
+    file.write(out, (one.document.encode() for one in file if one.number > 1))
     reader = fastavro.reader(io.BytesIO(out.getvalue()))
     assert [one["prompt"] for one in reader] == ["1"]
     assert "spanmask.key_id" in reader.metadata

@@ -307,6 +307,11 @@ def test_a_damaged_record_is_refused_or_masked_and_never_anything_else():
     assert len(outcomes) == 2
 
 
+def test_a_batch_cannot_declare_endless_empty_spans():
+    with pytest.raises(BadRecordError, match="items of no bytes"):
+        decoded(array(record()), long(10**6) + long(0))
+
+
 def test_an_int_out_of_range_is_refused_without_quoting_it():
     with pytest.raises(BadRecordError, match="not Avro of this schema"):
         masked(record(count="int", to="string"), long(2**40) + written("string", EMAIL)).encode()

@@ -7,6 +7,7 @@ from uuid import UUID
 import pytest
 
 from spanmask.audit.tripwire import Tripwire
+from spanmask.formats.avro_tree import leaves
 from spanmask.formats.avro_values import leaf_of
 from spanmask.policy.loading import load_policy
 from tests.avro.records import ACCOUNT, decoded, engine, logical, masked, read, record, written
@@ -67,9 +68,8 @@ def test_a_typed_value_gets_the_stand_in_for_the_placeholder_of_its_text(name, t
     if text:
         as_text = record(**{name: "string"})
         placeholder = read(as_text, masked(as_text, {name: text}).encode())[name]
-        stored = decoded(schema, document.encode(), document.headers)
-        assert stored.has_stand_in([placeholder])
-        assert not stored.has_stand_in([placeholder + "x"])
+        ((stored, leaf),) = leaves(decoded(schema, document.encode()).items[0].members)
+        assert stored == leaf.stand_in(placeholder)
 
 
 @each_field

@@ -1,6 +1,6 @@
 """One Avro record: a span, an array of spans, or a record with such an array in `spans`."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from spanmask.formats.avro_schema import BOXED, NULL, Schema, Shape
@@ -11,7 +11,6 @@ from spanmask.formats.avro_tree import (
     examined,
     fields_of,
     is_id_name,
-    leaves,
     plain,
     replaced,
     shown,
@@ -47,19 +46,11 @@ class AvroDocument(Document):
         stamps = self.stamps.items() if self._has_unstamped_span else ()
         return [*self.framing_headers, *((name, value.encode()) for name, value in stamps)]
 
-    def has_stand_in(self, placeholders: Collection[str]) -> bool:
-        """Whether a field that cannot hold text stands for one of these. A search for text misses those."""
-        return any(
-            leaf.is_stand_in(raw) and raw in map(leaf.stand_in, placeholders)
-            for item in self.items
-            for raw, leaf in leaves(item.members)
-        )
-
     def _read(self, root: Spot) -> list[Item]:
         value, shape = root.unwrapped()
         is_wrapped = shape.kind == "record" and not any(map(is_id_name, shape.parts))
         batch, array = _field(value, shape, "spans") if is_wrapped else (value, shape)
-        if array.kind != "array":
+        if array.kind != "array" or array.parts["item"] is NULL:
             return [self._item(root)]
         self._batch = batch
         spans = [self._item(Spot(batch, index, array.parts["item"])) for index in range(len(batch))]

@@ -109,7 +109,7 @@ def plain(value: Any) -> Any:
 
 
 def leaves(members: list[Member]) -> Iterator[tuple[Any, Leaf]]:
-    """Each raw value that is not a string."""
+    """Each raw value that is not a string. A search for placeholders as text misses their stand-ins."""
     for _, value, spot in members:
         if type(value) is list:
             yield from leaves(value)
