@@ -2,10 +2,11 @@
 
 import json
 import time
+from contextlib import closing
 from pathlib import Path
 
 import jsonschema
-from confluent_kafka import Producer, TopicPartition
+from confluent_kafka import Consumer, Producer, TopicPartition
 
 from spanmask import traffic
 from tests.stage.harness import EMAIL, chats, entries, numbers, source_of, span, spanmask
@@ -180,6 +181,16 @@ def test_offsets_lost_to_retention_are_counted_and_logged(deployment, kafka):
     assert [
         line["lost"] for line in map(json.loads, stage.output.splitlines()) if line["level"] == "error"
     ] == [5]
+
+
+def test_a_commit_past_the_end_hides_no_record(deployment, kafka):
+    """As after the raw topic was restored from an older copy."""
+    deployment.configure(deployment.route())
+    kafka.produce(deployment.raw, map(span, range(3)))
+    with closing(Consumer(kafka.client_settings({"group.id": deployment.group}))) as consumer:
+        consumer.commit(offsets=[TopicPartition(deployment.raw, 0, 100)], asynchronous=False)
+    assert "shorter than it was" in deployment.run_to_end()
+    assert numbers(kafka.consume(deployment.masked)) == [0, 1, 2]
 
 
 def test_masked_output_fed_back_in_is_unchanged(deployment, kafka):

@@ -94,7 +94,9 @@ def test_a_forbidden_group_ends_the_stage_rather_than_idle(deployment, kafka, ce
     tls = {"ca_file": str(certificates / "ca.pem")}
     connection = {"brokers": kafka.address("SASL_SSL"), "tls": tls, "sasl": SCRAM}
     deployment.configure(guarded_route(deployment, kafka), kafka=connection)
-    assert "GroupAuthorizationFailed" in deployment.run_to_end(status=1)
+    stage = deployment.start()
+    assert stage.popen.wait(60) == 1
+    assert "GroupAuthorizationFailed" in stage.output
     assert "Read on the group" in spanmask("check", "-c", deployment.file).stdout
 
 

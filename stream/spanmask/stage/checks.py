@@ -2,21 +2,20 @@
 
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import Literal, NamedTuple
 
-from confluent_kafka import Consumer, KafkaException, TopicPartition
+from confluent_kafka import Consumer, TopicPartition
 
 from spanmask.detect.pool import open_recogniser
 from spanmask.errors import ConfigError, SpanmaskError
 from spanmask.formats.avro_registry import Registry
 from spanmask.policy.loading import load_policy
 from spanmask.pseudonyms.sources import open_keys
-from spanmask.stage.cluster import QUIET, Cluster, advise, retention_seconds
+from spanmask.stage.cluster import QUIET, Cluster, committed, retention_seconds
 from spanmask.stage.config import SECONDS, Config, Route
 from spanmask.stage.lanes import decoder
 
-GROUP_ATTEMPTS = 10
 CREATE = "`--create-topics` creates it"
 
 
@@ -69,21 +68,9 @@ def _check_kafka(config: Config, create: bool, partitions: int) -> Iterator[Verd
     if config.kafka.sasl and not config.kafka.tls:
         yield Verdict("warning", "kafka", "without kafka.tls, raw spans and credentials travel in the clear")
     yield from topics.check(partitions)
-    yield _check_group(config, next(iter(topics.raw), "any"))
-
-
-def _check_group(config: Config, topic: str) -> Verdict:
-    subject = f"group {config.group}"
     with closing(Consumer({**config.kafka.client_settings(), **QUIET, "group.id": config.group})) as consumer:
-        for _ in range(GROUP_ATTEMPTS):  # a new cluster takes a while to elect a coordinator
-            with suppress(KafkaException):
-                consumer.committed([TopicPartition(topic, 0)], timeout=3)
-                return Verdict("ok", subject, "its offsets can be read")
-            if (event := consumer.poll(0)) is not None and (refusal := event.error()):
-                return Verdict("failed", subject, advise(refusal))
-    return Verdict(
-        "failed", subject, "its coordinator does not answer: is the topic __consumer_offsets healthy?"
-    )
+        committed(consumer, [TopicPartition(next(iter(topics.raw), "any"), 0)])
+    yield Verdict("ok", f"group {config.group}", "its offsets can be read")
 
 
 class Topics:

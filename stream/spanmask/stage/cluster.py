@@ -2,9 +2,10 @@
 
 import logging
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
-from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient, ConfigResource  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewTopic
 
@@ -68,6 +69,16 @@ class Cluster:
         except KafkaException as error:
             if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                 raise SpanmaskError(f"cannot create the topic {topic!r}: {advise(error.args[0])}") from None
+
+
+def committed(consumer: Consumer, partitions: list[TopicPartition], attempts: int = 15) -> list[int]:
+    """The offsets of the consumer's group; negative where it has none."""
+    for _ in range(attempts):  # a new cluster takes a while to elect a coordinator
+        with suppress(KafkaException):
+            return [commit.offset for commit in consumer.committed(partitions, timeout=2)]
+        if (event := consumer.poll(0)) is not None and (refusal := event.error()):
+            raise SpanmaskError(f"cannot read the group's offsets: {advise(refusal)}")
+    raise SpanmaskError("the group's coordinator does not answer: is the topic __consumer_offsets healthy?")
 
 
 def retention_seconds(settings: Mapping[str, str]) -> float | None:

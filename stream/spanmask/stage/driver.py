@@ -223,8 +223,7 @@ class Consumer(stock.Consumer):
         try:
             chunks = await self._in_thread(self._fetch(dict(partitions), timeout))
         except KafkaError as error:
-            self.app.fail(explained(error))
-            return None, None
+            raise explained(error) from None
         if any(len(of_one) > 1 or len(of_one[0].records) == CHUNK_RECORDS for of_one in chunks.values()):
             self._gather_until = 0
         return chunks, None
@@ -238,35 +237,38 @@ class Consumer(stock.Consumer):
                     self.app.partitions.update(opened)
 
     async def _open(self, tps: set[TP]) -> dict[TP, Partition]:
-        """Position each partition at its committed offset or, without one, at its start."""
+        """Begin each partition at its committed offset or, without one, at its start."""
         client, opened = self._client, {}
         wanted = [TopicPartition(*tp) for tp in tps]
         starts, ends = await asyncio.gather(client.beginning_offsets(wanted), client.end_offsets(wanted))
         for tp, committed in zip(wanted, await asyncio.gather(*map(client.committed, wanted)), strict=True):
             at = starts[tp] if committed is None else committed
-            client.seek(tp, at)
             opened[TP(*tp)] = Partition(tp.topic, tp.partition, at, committed, ends[tp])
         return opened
 
     async def _fetch(self, partitions: dict[TP, Partition], timeout: float) -> dict[TP, list[Chunk]]:
-        client = self._client
-        subscription = client._subscription.subscription
-        assignment = subscription.assignment
+        """A chunk covers all that this call moved a position over, so nothing else may move one."""
+        client, fetched = self._client, {}
+        assignment = client._subscription.subscription.assignment
         if assignment is None or not partitions.keys() <= assignment.tps:
             return {}
+        for tp, partition in partitions.items():
+            if assignment.state_value(tp)._position != partition.fetched:  # new, or a fetch was discarded
+                client.seek(TopicPartition(*tp), partition.fetched)
         try:
             with client._subscription.fetch_context():
                 fetched = await client._fetcher.fetched_records(partitions, timeout, 8 * CHUNK_RECORDS)
-        except NoOffsetForPartitionError:  # of an assignment that is not open yet
+        except NoOffsetForPartitionError:  # of a later assignment
             return {}
         except OffsetOutOfRangeError as error:
             with contextlib.suppress(TimeoutError, KafkaError):  # it will be raised again
                 await asyncio.wait_for(self._skip_lost(error.args[0], assignment), BROKER_PATIENCE)
-            return {}
         if not assignment.active:  # these partitions are released, and will be opened anew
             return {}
         chunks = {}
         for tp, partition in partitions.items():
+            if tp not in fetched and tp in client._fetcher._records:  # perhaps an error, not yet raised
+                continue
             if cut := list(partition.cut(fetched.get(tp, ()), assignment.state_value(tp).position)):
                 chunks[tp] = cut
         return chunks
