@@ -5,12 +5,15 @@ from datetime import datetime
 
 import click
 
+from spanmask.audit.placeholders import stamped_keys
 from spanmask.cli.keys_options import Keying, Time, keys_options, real_values, values_argument
 from spanmask.cli.options import policy_option
+from spanmask.cli.store_options import Where, require_whole_search, store_options
 from spanmask.errors import ConfigError
 from spanmask.policy.loading import Policy
 from spanmask.pseudonyms.keys import Key
 from spanmask.pseudonyms.scopes import Scope
+from spanmask.pseudonyms.values import RealValue
 
 
 @click.command()
@@ -18,6 +21,7 @@ from spanmask.pseudonyms.scopes import Scope
 @click.option("--at", type=Time(), help="Under the key of spans that start then. Default: now.")
 @click.option("--tenant", metavar="NAME", help="In this tenant's scope.")
 @click.option("--trace-id", metavar="ID", help="In this run's scope.")
+@store_options
 @policy_option
 @keys_options
 def token(
@@ -25,16 +29,31 @@ def token(
     at: datetime | None,
     tenant: str | None,
     trace_id: str | None,
+    where: Where,
     policy: Policy,
     keying: Keying,
 ) -> None:
     """Print the placeholder of each value, one a line, to search a trace store with.
 
+    Given a store, print them under every key and scope that its spans are stamped with.
     With no values, or with -, read them from standard input, which keeps them out of shell history.
     """
-    key = _chosen_key(keying, at, tenant, trace_id)
-    for value in real_values(pairs, policy):
-        click.echo(value.kind.placeholder(key, value.text))
+    values = real_values(pairs, policy)
+    if not where.is_given:
+        _print(values, [_chosen_key(keying, at, tenant, trace_id)])
+    elif (at, tenant, trace_id) != (None, None, None):
+        raise ConfigError("a store's stamps choose the keys: leave out --at, --tenant and --trace-id")
+    else:
+        store = where.open(keying)
+        keys, missing = stamped_keys(keying.keyrings(), store.stamps())
+        _print(values, keys)
+        require_whole_search(store, missing)
+
+
+def _print(values: list[RealValue], keys: list[Key]) -> None:
+    for value in values:
+        for key in keys:
+            click.echo(value.kind.placeholder(key, value.text))
 
 
 def _chosen_key(keying: Keying, at: datetime | None, tenant: str | None, trace_id: str | None) -> Key:

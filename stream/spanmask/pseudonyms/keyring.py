@@ -1,6 +1,5 @@
 """Rotation: which key masks a span, and which key a stored stamp names."""
 
-import contextlib
 import threading
 import time
 from bisect import bisect_right
@@ -102,16 +101,23 @@ class Keyring:
                 self._trusted.add(key.id)
             return key
 
-    def history(self, periods: int = MAX_SEARCHED_PERIODS) -> Iterator[Key]:
+    def history(self) -> Iterator[Key]:
         """Keys that may have masked stored spans, revoked ones included, latest periods first.
 
         For finding, never for masking. A revoked master that is gone is passed over.
         """
         latest = time.time() + 2 * CLOCK_SKEW_SECONDS
-        for age in range(periods):
+        for age in range(MAX_SEARCHED_PERIODS):
             for index, master in reversed(list(enumerate(self._masters))):
                 end = min(self._starts[index], latest) if index < len(self._starts) else latest
                 number = master.number(end) + len(self._revoked_ids) * bool(master.period) - age
                 if number >= master.number(EARLIEST_SECONDS):
-                    with contextlib.suppress(*[SpanmaskError] * master.is_revoked):
+                    try:
                         yield self.working_key(index, number)
+                    except SpanmaskError:
+                        if not master.is_revoked:
+                            raise
+
+    def at_hand(self) -> list[Key]:
+        """The current key, and those held that have no period."""
+        return [self.key_when(time.time()), *(key for (_, number), key in self._held.items() if not number)]

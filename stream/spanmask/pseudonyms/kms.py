@@ -14,7 +14,7 @@ from spanmask.pseudonyms.key_settings import AwsSettings, VaultSettings
 
 Mac = Callable[[str], bytes]
 
-_TIMEOUT_SECONDS = 3
+TIMEOUT_SECONDS = 3
 
 
 def import_extra(module: str, extra: str) -> Any:
@@ -29,7 +29,7 @@ def vault_mac(settings: VaultSettings) -> Mac:
     if not (address := settings.address or os.environ.get("VAULT_ADDR")):
         raise ConfigError("no Vault address: set key.vault.address or VAULT_ADDR")
     verify = settings.ca_file and str(settings.ca_file)
-    client = hvac.Client(address, namespace=settings.namespace, verify=verify, timeout=_TIMEOUT_SECONDS)
+    client = hvac.Client(address, namespace=settings.namespace, verify=verify, timeout=TIMEOUT_SECONDS)
     if not (settings.token_file or client.token):
         raise ConfigError("no Vault token: set key.vault.token_file or VAULT_TOKEN")
 
@@ -61,7 +61,7 @@ def aws_mac(settings: AwsSettings) -> Mac:
 
     region = settings.key_id.split(":")[3] if settings.key_id.count(":") >= 5 else None
     patience = Config(
-        connect_timeout=_TIMEOUT_SECONDS, read_timeout=_TIMEOUT_SECONDS, retries={"total_max_attempts": 1}
+        connect_timeout=TIMEOUT_SECONDS, read_timeout=TIMEOUT_SECONDS, retries={"total_max_attempts": 1}
     )
     try:
         client = boto3.Session().client(

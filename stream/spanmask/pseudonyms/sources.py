@@ -34,6 +34,8 @@ def _master(settings: MasterKey) -> Master:
     if not is_revoked:  # only erasure needs a revoked key, so the stage need not be given it
         opened()
     since = settings.since.timestamp() if settings.since else None
+    if not (since or settings.period or is_revoked) and (file := _key_file(settings)):
+        since = file.stat().st_mtime  # the key is at least this old
     return Master(lambda number: opened()(number), since, settings.period, is_revoked)
 
 
@@ -52,11 +54,16 @@ def _derivation(settings: MasterKey) -> Callable[[int], Key]:
     return lambda number: Key(mac(f"spanmask/key/{settings.period or 0}/{number}"))
 
 
+def _key_file(settings: MasterKey) -> Path | None:
+    if settings.file or settings.env or settings.vault or settings.aws:
+        return settings.file
+    return Path(name) if (name := os.environ.get("SPANMASK_KEY_FILE")) else None
+
+
 def _local_key(settings: MasterKey) -> Key:
-    file = settings.file or (None if settings.env else os.environ.get("SPANMASK_KEY_FILE"))
-    variable = settings.env or "SPANMASK_KEY"
+    file, variable = _key_file(settings), settings.env or "SPANMASK_KEY"
     try:
-        digits = Path(file).read_text("utf-8-sig") if file else os.environ.get(variable, "")
+        digits = file.read_text("utf-8-sig") if file else os.environ.get(variable, "")
         if not (digits.strip() or file):
             other = "" if settings.env else " or SPANMASK_KEY_FILE"
             raise ConfigError(f"no key: set {variable}{other} (`spanmask keygen` makes one)")
