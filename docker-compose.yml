@@ -64,8 +64,7 @@ services:
     entrypoint: [sh, -ec]
     command:
       - |
-        umask 077
-        test -s /var/lib/spanmask/key || spanmask keygen > /var/lib/spanmask/key
+        test -s /var/lib/spanmask/key || spanmask keygen -o /var/lib/spanmask/key
         spanmask check -c /etc/spanmask/spanmask.yaml --create-topics --partitions 4
     environment:
       SPANMASK_KEY_FILE: /var/lib/spanmask/key

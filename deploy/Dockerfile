@@ -8,7 +8,7 @@ COPY schemas schemas
 COPY stream stream
 RUN python -m venv /opt/spanmask
 RUN /opt/spanmask/bin/pip wheel --no-deps --wheel-dir dist .
-RUN /opt/spanmask/bin/pip install -c constraints.txt "$(ls dist/*.whl)[aws,vault]"
+RUN /opt/spanmask/bin/pip install -c constraints.txt "$(ls dist/*.whl)[aws,clickhouse,vault]"
 
 FROM python:3.11.13-slim-bookworm
 # The model is part of the package. The key is not: mount it, or name a KMS.

@@ -175,8 +175,10 @@ ROWS = {
             "bytes", {"{{instance}}": "process_resident_memory_bytes and on (instance) "
                     f"spanmask_pool_workers{{{INSTANCE}}}",
                 "{{instance}} queue": f"spanmask_queue_bytes{{{INSTANCE}}}"}),
-        graph("Key age", "Against `max_key_age`. Not every key source tells a key's age.",
-            "s", {"{{key_id}}": f"max by (key_id) (spanmask_key_age_seconds{{{INSTANCE}}})",
+        graph("Key age", "Where the key's source tells none, the instance's uptime, as a lower bound.",
+            "s", {"{{key_id}}": f"max by (key_id) (spanmask_key_age_seconds{{{INSTANCE}}} or "
+                    f"spanmask_key_info{{{INSTANCE}}} * ignoring (key_id) group_left () "
+                    "(time() - process_start_time_seconds))",
                 "limit": f"min(spanmask_key_max_age_seconds{{{INSTANCE}}})"}),
     ],
 }

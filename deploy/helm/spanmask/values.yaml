@@ -22,7 +22,8 @@ config:
 # More files to put beside spanmask.yaml, by name: a policy, a CA certificate, an Avro schema.
 files: {}
 
-# The chart never holds the key. It mounts a Secret of yours, unless `config.key` names a KMS.
+# The chart never holds the key. Unless `config.key` names a KMS, it mounts a Secret of yours at
+# /etc/spanmask-key, where a keyring can name each of its files.
 key:
   existingSecret: spanmask-key
   secretKey: key

@@ -16,6 +16,7 @@ from prometheus_client import generate_latest
 
 from spanmask.audit.tripwire import UNREADABLE, Escape, Tripwire, entries
 from spanmask.errors import BadRecordError, SpanmaskError
+from spanmask.formats.avro import RegistryUnavailableError
 from spanmask.formats.document import Document
 from spanmask.formats.files import CHUNK_RECORDS
 from spanmask.formats.plain_json import PlainJsonDocument
@@ -29,6 +30,7 @@ from spanmask.stage.metrics import TripwireMetrics
 
 RELIST_SECONDS = 10
 DELIVERY_SECONDS = 30
+RETRY_SECONDS = 2
 
 
 def watched_topics(config: Config, existing: list[str]) -> dict[str, Route]:
@@ -170,7 +172,7 @@ class Watch:
             trace_ids = set()
             if message.value() is not None:
                 try:
-                    document = self._decoders[route](message.value(), message.headers() or ())
+                    document = self._decode(route, message)
                 except BadRecordError:
                     yield message, Escape(UNREADABLE)
                 else:
@@ -183,6 +185,15 @@ class Watch:
                 yield documents[document], escape
         for document, message in values.items():
             self._metrics.examined.labels(message.topic()).inc(entries(document))
+
+    def _decode(self, route: str, message: Any) -> Document:
+        while True:
+            try:
+                return self._decoders[route](message.value(), message.headers() or ())
+            except RegistryUnavailableError as error:
+                log(logging.WARNING, "waiting to try again", cause=str(error))
+                if self.stopping.wait(RETRY_SECONDS):
+                    raise
 
     def _report(self, message: Any, escape: Escape) -> None:
         finding = escape.finding(

@@ -24,3 +24,20 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- $unit := get (dict "s" 1 "m" 60 "h" 3600 "d" 86400) (regexFind "[smhd]" $drain) -}}
 {{- mulf (regexFind "[0-9.]+" $drain) $unit | ceil | add 25 -}}
 {{- end }}
+
+{{/* Not empty if a key is read from the Secret, rather than from a KMS or a variable. */}}
+{{- define "spanmask.usesSecret" -}}
+{{- $key := .Values.config.key | default dict -}}
+{{- if not (kindIs "map" $key) -}}
+{{- fail "config.key says where the key is. Put the key itself in a Secret, and name that in key.existingSecret" -}}
+{{- end -}}
+{{- range $key.keyring | default (list $key) -}}
+{{- if not (or .vault .aws .env) -}}
+{{- if $.Values.key.existingSecret -}}
+yes
+{{- else if not .file -}}
+{{- fail "name a Secret in key.existingSecret, or a KMS in config.key" -}}
+{{- end -}}
+{{- end -}}
+{{- end -}}
+{{- end }}

@@ -1,11 +1,6 @@
 {{- /* The stage and the tripwire: the same objects, but only the stage can reach the key. */ -}}
 {{- $values := .Values }}
-{{- if and (not $values.config.key) (not $values.key.existingSecret) }}
-{{- fail "name a Secret in key.existingSecret, or a KMS in config.key" }}
-{{- end }}
-{{- if and $values.config.key (not (kindIs "map" $values.config.key)) }}
-{{- fail "config.key names a KMS. Put the key itself in a Secret, and name that in key.existingSecret" }}
-{{- end }}
+{{- $usesSecret := include "spanmask.usesSecret" . }}
 {{- $password := dig "kafka" "sasl" "password" "${}" $values.config | toString }}
 {{- if not (hasPrefix "${" $password) }}
 {{- fail "config goes into a ConfigMap: write config.kafka.sasl.password as ${NAME}, and give NAME under env" }}
@@ -16,7 +11,7 @@
 {{- $name := print (include "spanmask.name" $) (ternary "" "-tripwire" $isStage) }}
 {{- $labels := printf "%s\napp.kubernetes.io/component: %s" (include "spanmask.labels" $) $component }}
 {{- $selector := printf "%s\napp.kubernetes.io/component: %s" (include "spanmask.selector" $) $component }}
-{{- $mountsKey := and $isStage (not $values.config.key) }}
+{{- $mountsKey := and $isStage $usesSecret }}
 
 {{- $ports := dict "metrics" (dict "host" "0.0.0.0" "port" 9464) "tripwire" (dict "metrics_port" 9465) }}
 {{- $config := mergeOverwrite (deepCopy $values.config) $ports }}
@@ -28,7 +23,7 @@
 {{- $_ := set $env .name . }}
 {{- end }}
 {{- if $mountsKey }}
-{{- $_ := set $env "SPANMASK_KEY_FILE" (dict "name" "SPANMASK_KEY_FILE" "value" "/etc/spanmask-key/key") }}
+{{- $_ := set $env "SPANMASK_KEY_FILE" (dict "name" "SPANMASK_KEY_FILE" "value" (print "/etc/spanmask-key/" $values.key.secretKey)) }}
 {{- end }}
 ---
 apiVersion: v1
@@ -142,8 +137,6 @@ spec:
           secret:
             secretName: {{ $values.key.existingSecret | quote }}
             defaultMode: 288  # 0440
-            items:
-              - {key: {{ $values.key.secretKey | quote }}, path: key}
         {{- end }}
         {{- with $values.volumes }}{{ toYaml . | nindent 8 }}{{ end }}
 {{- end }}
