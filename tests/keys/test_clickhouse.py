@@ -64,8 +64,11 @@ def test_one_customer_goes_under_both_keys_and_all_else_stays(database, old_key,
 
 
 @pytest.mark.parametrize("surplus", [0, 1])
-def test_at_and_past_the_limits_of_one_request(database, surplus):
-    others = [f"order={n + 1}" for n in range(clickhouse_store.MAX_SERVER_NEEDLES - len(PERSON) + surplus)]
+def test_at_and_past_the_limits_of_one_request(database, monkeypatch, surplus):
+    monkeypatch.setattr(
+        clickhouse_store, "MAX_SERVER_NEEDLES", limit := 3 * clickhouse_store.NEEDLES_PER_CALL
+    )
+    others = [f"order={n + 1}" for n in range(limit - len(PERSON) + surplus)]
     store, count = database(), clickhouse_store.ROWS_PER_DELETE + surplus
     bodies = [*(f"{n} {PLACEHOLDER}" for n in range(count)), "kept"]
     store.insert("otel_logs", [{"Timestamp": "2025-01-01 00:00:00", "Body": body} for body in bodies])

@@ -19,9 +19,9 @@ from spanmask.pseudonyms.kms import import_extra
 from spanmask.pseudonyms.scopes import SCOPE_PATTERN, SCOPE_STAMP
 
 DEFAULT_TABLES = ("otel_traces", "otel_logs")
-# The server allows each parameter 128 KiB.
-MAX_SERVER_NEEDLES = 1000
-ROWS_PER_DELETE = 1000
+MAX_SERVER_NEEDLES = 5000
+NEEDLES_PER_CALL = 255  # all that multiSearchAny takes
+ROWS_PER_DELETE = 1000  # the server allows a parameter 128 KiB
 
 _ROLES = {"SpanAttributes": "span", "LogAttributes": "log"}
 _PATIENCE_SECONDS = 6 * 3600  # a deletion rewrites parts, and says nothing until it is done
@@ -119,10 +119,13 @@ class ClickHouseStore(Store):
         return set(filter(re.compile(f"{KEY_ID_PATTERN}|{SCOPE_PATTERN}").fullmatch, stamps))
 
     def search(self, needles: Collection[str]) -> Iterator[Candidate]:
-        # With many needles, as the `run` scope brings, reading each row once beats a scan for each batch.
+        # With many needles, as the `run` scope brings, reading each row once is the faster way.
         # Nor can the server look for an attribute's name: a JSON column spells a.b as nested objects.
         on_server = len(needles) <= MAX_SERVER_NEEDLES and set(CONVERSATION_KEYS).isdisjoint(needles)
         names = {f"name{n}": name for n, name in enumerate([self._tenant_attribute, *CONVERSATION_KEYS])}
+        batches = {
+            f"needles{n}": batch for n, batch in enumerate(_batches(sorted(needles), NEEDLES_PER_CALL))
+        }
         for table in self.tables:
             query = (
                 f"SELECT {table.text} AS whole_text, {table.fingerprint}, toUnixTimestamp64Nano(Timestamp), "
@@ -130,8 +133,9 @@ class ClickHouseStore(Store):
             )
             parameters, role = {**table.parameters, **names}, _ROLES[table.attributes]
             if on_server:
-                query += " WHERE multiSearchAny(whole_text, {needles:Array(String)})"
-                parameters["needles"] = sorted(needles)
+                calls = (f"multiSearchAny(whole_text, {{{batch}:Array(String)}})" for batch in batches)
+                query += f" WHERE {' OR '.join(calls)}"
+                parameters |= batches
             for text, fingerprint, nanos, trace_id, span_id, tenant, *ids in self._rows(query, parameters):
                 conversations, handle = conversations_of(tenant, ids), (table, int(nanos), int(fingerprint))
                 yield Candidate(Entry(table.name, role, trace_id, span_id, conversations, handle), text)
@@ -140,8 +144,8 @@ class ClickHouseStore(Store):
         handles: list[Any] = [entry.handle for entry in entries]
         for table in self.tables:
             rows = [handle[1:] for handle in handles if handle[0] is table]
-            for at in range(0, len(rows), ROWS_PER_DELETE):
-                times, fingerprints = map(list, zip(*rows[at : at + ROWS_PER_DELETE], strict=True))
+            for batch in _batches(rows, ROWS_PER_DELETE):
+                times, fingerprints = map(list, zip(*batch, strict=True))
                 condition = (
                     "toUnixTimestamp64Nano(Timestamp) IN {times:Array(Int64)} "
                     f"AND {table.fingerprint} IN {{fingerprints:Array(UInt64)}}"
@@ -157,6 +161,10 @@ class ClickHouseStore(Store):
         query = f"ALTER TABLE {{table:Identifier}} DELETE WHERE {condition} SETTINGS mutations_sync = 2"
         with self._errors():
             self._client.command(query, {**table.parameters, **parameters})
+
+
+def _batches(members: list[Any], size: int) -> Iterator[list[Any]]:
+    return (members[at : at + size] for at in range(0, len(members), size))
 
 
 def _connection(url: str) -> dict[str, Any]:
