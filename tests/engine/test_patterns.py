@@ -44,7 +44,7 @@ FOUND = [
     r"/home/«os_user:jdoe»/app.py and C:\Users\«os_user:nancy»\temp",
     "data:image/png;base64,«media:iVBORw0KGgo+5274180933665026/QmFy==»",
     "UPDATE c SET last_name = '«person:O''Brien⇒O'Brien»' WHERE account_id = «account:4471902» AND tel = $1",
-    "INSERT INTO c (first_name, at, account_id) VALUES ('«person:Jo»', now(), «account:71»), ('«person:Al»', 0, ?)",
+    "INSERT INTO c (surname, at, acct_no) VALUES ('«person:Jo»', now(), «account:71»), ('«person:Al»', 0, ?)",
     "<c><firstName>«person:Jo»</firstName><plan>gold</plan></c>",
     'first_name,plan,zip\r\n«person:Jo»,gold,"«address:90210»"\r\n',
     "| Plan | Account |\n|---|---|\n| gold | «account:4471902» |",

@@ -93,8 +93,8 @@ _GRAMMAR = frozenset(
     ]
 )
 _addresses_someone = re.compile(
-    r"(?i)\b(?:(?:spoke|speak|talk|talked|speaking) (?:to|with)|ask for|tell|told|thanks|thx|hi|hey|hello|dear"
-    r"|it'?s|i'?m|name is|this is|mrs?\.?|ms\.?|dr\.?),? \Z"
+    r"(?i)\b(?:(?:spoke|speak|talk|talked|speaking) (?:to|with)|ask for|tell|told|thanks|thx|hi|hey|hello"
+    r"|dear|it'?s|i'?m|name is|this is|mrs?\.?|ms\.?|dr\.?),? \Z"
 ).search
 
 

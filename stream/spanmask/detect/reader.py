@@ -15,7 +15,7 @@ from spanmask.detect.scanner import Scanner
 from spanmask.detect.words import ORDINARY, key_may_name_someone, may_name_someone, plain_words
 from spanmask.formats.document import Member
 from spanmask.formats.limits import MAX_DEPTH, MAX_TEXT_CHARACTERS
-from spanmask.nesting.codecs import escapes_in
+from spanmask.nesting.codecs import BETWEEN_LITERALS, escapes_in
 from spanmask.nesting.folding import fold
 from spanmask.nesting.literals import CLASS_KEY, Recall
 from spanmask.nesting.opening import open_literal, open_prose
@@ -143,6 +143,8 @@ class Reader:
 
     def _value(self, value: Any, number: int, handle: Any, depth: int) -> Reading | None:
         if type(value) is str and value:
+            if depth and handle.codec is BETWEEN_LITERALS:
+                number = self.places.number(self.places.all[number]._replace(has_literals=False))
             reading = self.read(value, number, depth)
             return self._with_cut_tail(reading) if depth and handle.cut and reading.is_prose else reading
         place = self.places.all[number]
@@ -175,7 +177,7 @@ class Reader:
             raise TooDeepError
         if len(text) > MAX_TEXT_CHARACTERS:
             return DROP if place.action == "drop" else Reading(text, [replaced_whole(text, "too_long")])
-        if place.is_entered and (members := open_literal(text, self._recall)):
+        if place.is_entered and place.has_literals and (members := open_literal(text, self._recall)):
             slots = self._inner_slots(members, number, depth)
             is_all_dropped = any(slot[0] is DROP and slot[3] is members for slot in slots)
             return DROP if is_all_dropped else _container(text, slots)
@@ -204,7 +206,7 @@ class Reader:
 
     def _scanned(self, text: str, number: int, action: str, depth: int) -> Reading:
         folded = fold(text)
-        members, covers_text, urls = open_prose(text, folded)
+        members, covers_text, urls = open_prose(text, folded, self.places.all[number].has_literals)
         slots = self._inner_slots(members, self._inner_place(number, action), depth) if members else []
         reading = _container(text, slots)
         if covers_text:
@@ -238,7 +240,9 @@ class Reader:
     def _inner_place(self, number: int, action: str) -> int:
         if (number, action) not in self._inner_places:
             place = self.places.all[number]
-            inner = place._replace(action=action, rule=place.rule or "text", guesses=(), is_envelope=False)
+            inner = place._replace(
+                action=action, rule=place.rule or "text", guesses=(), is_envelope=False, has_literals=True
+            )
             self._inner_places[number, action] = self.places.number(inner)
         return self._inner_places[number, action]
 

@@ -7,8 +7,8 @@ import re
 from collections.abc import Callable
 
 from phonenumbers import COUNTRY_CODE_TO_REGION_CODE, PhoneMetadata
-from stdnum import iban as ibans
-from stdnum import luhn
+from stdnum import luhn, numdb
+from stdnum.iso7064 import mod_97_10
 
 from spanmask.detect.cues import cue_before
 from spanmask.detect.words import ORDINARY
@@ -66,21 +66,25 @@ def card(text: str, start: int, end: int) -> int | None:
 
 
 def iban(text: str, start: int, end: int) -> int | None:
-    if _is_iban_country(text[start : start + 2]):
-        groups = list(_GROUPS.finditer(text, start, end))
-        for group in reversed(groups):
-            if group.end() - start >= 15 and ibans.is_valid(text[start : group.end()], check_country=False):
-                return group.end()
-        # Mistyped, or cut off by a length limit.
-        is_cut = end >= len(text) - 1 and text[start:end].isupper() and len(digits(text[start:end])) > 4
-        if (is_cut and (start > 0 or end - start > 14)) or cue_before(text, start).says == "iban":
-            return next(group.end() for group in reversed(groups) if not group[0].isalpha())
+    if not (length := _iban_length(text[start : start + 2].upper())):
+        return None
+    groups = list(_GROUPS.finditer(text, start, end))
+    number = ""
+    for group in groups:
+        number += group[0]
+        if len(number) == length and mod_97_10.is_valid(number[4:] + number[:4]):
+            return group.end()
+    # Mistyped, or cut off by a length limit.
+    is_cut = end >= len(text) - 1 and number.isupper() and len(digits(number)) > 4
+    if (is_cut and (start > 0 or len(number) > 14)) or cue_before(text, start).says == "iban":
+        return next(group.end() for group in reversed(groups) if not group[0].isalpha())
     return None
 
 
-@functools.cache
-def _is_iban_country(code: str) -> bool:
-    return bool(ibans._ibandb.info(code.upper())[0][1])
+@functools.lru_cache(1024)
+def _iban_length(country: str) -> int:
+    layout = numdb.get("iban").info(country)[0][1].get("bban")
+    return 4 + sum(map(int, _DIGITS.findall(layout))) if layout else 0
 
 
 @functools.cache

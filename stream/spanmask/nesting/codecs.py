@@ -82,6 +82,7 @@ _BYTES = _utf8(r"\\x")
 _BACKSLASH = re.compile(rf"""(\\["'`\\/nrtbf]|{_UNICODE}|{_BYTES}|\\U00(?:0{_HEX}|10){_HEX}{{4}})""")
 
 VERBATIM = Codec()
+BETWEEN_LITERALS = Codec()  # verbatim too, and already searched for literals
 DOUBLE_QUOTED = Codec(_BACKSLASH, _unbackslash, _escaped)
 SINGLE_QUOTED = Codec(_BACKSLASH, _unbackslash, lambda placeholder: placeholder.replace("\\", "\\\\"))
 UNICODE_ESCAPED = Codec(re.compile(f"({_UNICODE})"), _unbackslash)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from spanmask.formats.document import Member
-from spanmask.nesting.codecs import OPAQUE, escapes_in
+from spanmask.nesting.codecs import BETWEEN_LITERALS, OPAQUE, escapes_in
 from spanmask.nesting.folding import folded_regex, folded_set
 from spanmask.nesting.literals import CLASS_KEY, Recall, read_literal
 from spanmask.nesting.positions import SAME_PLACE, Position, stretch
@@ -51,10 +51,10 @@ def _has_data(text: str, members: list[Member]) -> bool:
     return not members or type(members[0][1]) is not str or text[members[0][2].outer_start] in "\"'{"
 
 
-def open_prose(text: str, folded: bytes) -> Opened:
+def open_prose(text: str, folded: bytes, has_literals: bool = True) -> Opened:
     """Literals, escapes, URLs and base64 within other text."""
     signs = _signs_in(folded) or ()
-    if 0 in signs and (members := _around_literals(text, folded)):
+    if has_literals and 0 in signs and (members := _around_literals(text, folded)):
         return Opened(members, True)
     if codec := escapes_in(text):
         return Opened([stretch(text, 0, len(text), codec)], True)
@@ -76,10 +76,10 @@ def _around_literals(text: str, folded: bytes) -> list[Member]:
     while sign := _literals.search(folded, searched):
         literal, end = read_literal(text, sign.start())
         if literal and literal[0][0] is None and literal[0][1] not in ([], None) and not _is_call(literal):
-            members += [stretch(text, done, sign.start()), (SAME_PLACE, *literal[0][1:])]
+            members += [stretch(text, done, sign.start(), BETWEEN_LITERALS), (SAME_PLACE, *literal[0][1:])]
             done = end
         searched = max(end, sign.end())
-    return [*members, stretch(text, done, len(text))] if members else []
+    return [*members, stretch(text, done, len(text), BETWEEN_LITERALS)] if members else []
 
 
 def _is_call(literal: list[Member]) -> bool:

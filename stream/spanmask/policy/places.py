@@ -32,6 +32,7 @@ class Place(NamedTuple):
     parent_word: str = ""
     is_envelope: bool = False
     is_opened: bool = False  # it is, or is inside, a field with the action `open`
+    has_literals: bool = True  # false in the prose left between literals, which is not searched again
 
     @property
     def is_entered(self) -> bool:
