@@ -1,10 +1,12 @@
 # Every target does its own set-up, in .venv and in ~/.cache/spanmask.
 
 IS_NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
-PYTHON ?= $(shell for name in python3 python3.13 python3.12 python3.11; do \
+PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.11; do \
 	$$name $(IS_NEW_ENOUGH) 2>/dev/null && echo $$name && break; done)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile -c constraints.txt
+PRINT_PINS := import json, sys; \
+	[print("{name}=={version}".format(**each["metadata"])) for each in json.load(sys.stdin)["install"]]
 MAKEFLAGS += --no-print-directory
 
 # $(call slowly,WHAT,COMMAND) prints a dot every two seconds until the command ends.
@@ -42,14 +44,16 @@ bench: .venv/has-dev ## Measure spanmask beside Presidio and the Collector's red
 	$(call slowly,Installing Kafka and the two baselines,$(BIN)/python -m tests.servers kafka otelcol presidio)
 	$(BIN)/python -m benchmarks $(ARGS)
 
-train: .venv/has-dev ## Train the recogniser.
+train: .venv/has-pip ## Train the recogniser; ARGS names the folders of labelled text.
+	$(call slowly,Installing the training tools,$(INSTALL) -e '.[train]')
 	$(BIN)/python -m training $(ARGS)
 
 dashboard: .venv/has-dev ## Write deploy/grafana/spanmask.json.
 	$(BIN)/python -m deploy.grafana.dashboard
 
-constraints: ## Pin every dependency at the version that .venv has.
-	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt
+constraints: .venv/has-pip ## Pin new dependencies and drop unused pins. To upgrade one, first delete its line.
+	$(INSTALL) -e '.[dev,train]' --dry-run --ignore-installed --report .venv/resolved.json
+	$(BIN)/python -c '$(PRINT_PINS)' < .venv/resolved.json | grep -v '^spanmask==' | LC_ALL=C sort -f > constraints.txt
 
 .venv/has-pip:
 	@test -n '$(PYTHON)' || { echo 'spanmask needs Python 3.11 or later: make PYTHON=/path/to/python' >&2; exit 2; }

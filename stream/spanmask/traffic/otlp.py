@@ -6,22 +6,26 @@ from typing import Any
 
 import orjson
 from google.protobuf.json_format import MessageToDict
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue, InstrumentationScope, KeyValue
 from opentelemetry.proto.logs.v1.logs_pb2 import SEVERITY_NUMBER_INFO, LogsData
+from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 from opentelemetry.proto.trace.v1 import trace_pb2
 from opentelemetry.proto.trace.v1.trace_pb2 import Status, TracesData
 
 from spanmask.traffic.recording import Attributes, Log, Span
 
-RESOURCE: Attributes = {"service.name": "support-agent", "deployment.environment.name": "demo"}
-SCOPE = "spanmask.traffic"
+RESOURCE = Resource(
+    attributes=[
+        KeyValue(key="service.name", value=AnyValue(string_value="support-agent")),
+        KeyValue(key="deployment.environment.name", value=AnyValue(string_value="demo")),
+    ]
+)
+SCOPE = InstrumentationScope(name="spanmask.traffic")
 
 
 def traces(spans: Sequence[Span]) -> TracesData:
     message = TracesData()
-    resource = message.resource_spans.add()
-    set_attributes(resource.resource, RESOURCE)
-    scope = resource.scope_spans.add()
-    scope.scope.name = SCOPE
+    scope = message.resource_spans.add(resource=RESOURCE).scope_spans.add(scope=SCOPE)
     for span in spans:
         added = scope.spans.add(
             trace_id=bytes.fromhex(span.trace_id),
@@ -39,10 +43,7 @@ def traces(spans: Sequence[Span]) -> TracesData:
 
 def logs(entries: Sequence[Log]) -> LogsData:
     message = LogsData()
-    resource = message.resource_logs.add()
-    set_attributes(resource.resource, RESOURCE)
-    scope = resource.scope_logs.add()
-    scope.scope.name = SCOPE
+    scope = message.resource_logs.add(resource=RESOURCE).scope_logs.add(scope=SCOPE)
     for log in entries:
         added = scope.log_records.add(
             trace_id=bytes.fromhex(log.trace_id),
