@@ -1,7 +1,9 @@
 """The same promises on a real Vault and on moto's AWS KMS."""
 
 import base64
+import json
 import os
+import re
 import signal
 import sys
 from collections.abc import Callable
@@ -130,6 +132,34 @@ def test_an_outage_holds_up_only_spans_that_need_a_new_key(service, monkeypatch)
     assert waiting.encode() == span(NEW_YEAR + DAY).encode()
     job.finish()
     assert Key(service.mac(b"spanmask/key/86400/20090")).id.encode() in waiting.encode()
+
+
+def test_the_stage_waits_out_a_sealed_vault(vault, kafka, config, tmp_path):
+    raw, masked = kafka.topic("raw"), kafka.topic("masked")
+    route = {"from": raw, "to": masked, "format": "json", "dead_letters": kafka.topic("dead")}
+    sections = {
+        "kafka": {"brokers": kafka.brokers},
+        "group": raw,
+        "metrics": {"port": free_port()},
+        "workers": 0,
+    }
+    path = config(json.dumps(sections | {"routes": [route], "key": vault.settings | {"period": "1d"}}))
+    with Process([sys.executable, "-m", "spanmask", "run", "-c", path], tmp_path / "log") as stage:
+        kafka.produce(raw, [span(NEW_YEAR).encode()])
+        kafka.consume(masked, count=1)
+        vault.admin.sys.seal()
+        try:
+            kafka.produce(raw, [span(NEW_YEAR + 1).encode()])
+            kafka.consume(masked, count=2)
+            kafka.produce(raw, [span(NEW_YEAR + DAY).encode()])
+            stage.wait_until(lambda: "Vault is sealed" in stage.output)
+            assert len(kafka.consume(masked)) == 2
+        finally:
+            vault.admin.sys.submit_unseal_key(re.search(r"Unseal Key: (\S+)", vault.process.output)[1])
+        stamps = [
+            json.loads(message.value())["spanmask.key_id"] for message in kafka.consume(masked, count=3)
+        ]
+    assert stamps == [Key(vault.mac(b"spanmask/key/86400/%d" % n)).id for n in (20089, 20089, 20090)]
 
 
 def test_erase_finds_the_period_that_a_stamp_names(service, config, tmp_path):

@@ -45,6 +45,23 @@ class Topic:
         except KafkaException as error:
             raise SpanmaskError(f"{self.name}: {advise(error.args[0])}") from None
 
+    def messages(self, group: str) -> Iterator[Any]:
+        """All that it holds now, but tombstones, a partition at a time."""
+        with self.consumer(group) as consumer:
+            for partition in self.partitions:
+                first, end = consumer.get_watermark_offsets(partition, PATIENCE_SECONDS)
+                consumer.assign([TopicPartition(partition.topic, partition.partition, first)])
+                while first < end:
+                    message: Any = consumer.poll(PATIENCE_SECONDS)
+                    if message is None:
+                        raise SpanmaskError(f"{partition.topic} gave nothing for {PATIENCE_SECONDS} seconds")
+                    if message.error() and message.error().code() != KafkaError._PARTITION_EOF:
+                        raise KafkaException(message.error())
+                    if message.error() or message.offset() >= end:
+                        break
+                    if message.value():
+                        yield message
+
     def fate(self, timestamp_ms: int) -> str:
         """When retention removes a record: with its segment, once the segment's newest has expired."""
         if (retention := retention_seconds(self.settings)) is None or timestamp_ms < 0:
@@ -65,20 +82,7 @@ class TopicStore(RecordStore):
         self._is_avro = route.format == "avro"
 
     def records(self) -> Iterator[Stored]:
-        with self._topic.consumer(self._group) as consumer:
-            for partition in self._topic.partitions:
-                first, end = consumer.get_watermark_offsets(partition, PATIENCE_SECONDS)
-                consumer.assign([TopicPartition(partition.topic, partition.partition, first)])
-                while first < end:
-                    message: Any = consumer.poll(PATIENCE_SECONDS)
-                    if message is None:
-                        raise SpanmaskError(f"{partition.topic} gave nothing for {PATIENCE_SECONDS} seconds")
-                    if message.error() and message.error().code() != KafkaError._PARTITION_EOF:
-                        raise KafkaException(message.error())
-                    if message.error() or message.offset() >= end:
-                        break
-                    if message.value():
-                        yield self._stored(message)
+        return map(self._stored, self._topic.messages(self._group))
 
     def _stored(self, message: Any) -> Stored:
         headers = message.headers() or ()

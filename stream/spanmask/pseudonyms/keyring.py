@@ -13,7 +13,7 @@ EARLIEST_SECONDS = 1_262_304_000  # 2010: an earlier time comes from an unset cl
 CLOCK_SKEW_SECONDS = 86_400
 RETRY_SECONDS = 2.0
 MAX_HELD_KEYS = 4096
-MAX_SEARCHED_PERIODS = 1000
+MAX_SEARCHED_PERIODS = 4000
 
 
 @dataclass(frozen=True, slots=True)

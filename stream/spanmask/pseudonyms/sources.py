@@ -1,5 +1,6 @@
 """Opens the keys that the settings name."""
 
+import contextlib
 import os
 from collections.abc import Callable
 from functools import cache
@@ -19,6 +20,8 @@ def open_keys(settings: KeySettings) -> Keyring:
     masters = settings.masters
     revoked_ids = [id_ for master in masters if isinstance(master.revoked, list) for id_ in master.revoked]
     keyring = Keyring([_master(master) for master in masters], revoked_ids)
+    if _identities(masters, revoked=True) & _identities(masters, revoked=False):
+        raise ConfigError("one key is in the keyring twice, once revoked and once not")
     is_local = [not (master.vault or master.aws) for master in masters]
     for index, master in enumerate(masters):
         if is_local[index] and not master.period and master.revoked is not True:
@@ -26,6 +29,15 @@ def open_keys(settings: KeySettings) -> Keyring:
     if all(is_local):
         keyring.describe()  # refuses to start with no key that may be used
     return keyring
+
+
+def _identities(masters: list[MasterKey], *, revoked: bool) -> set[object]:
+    identities: set[object] = set()
+    for master in masters:
+        if (master.revoked is True) == revoked:
+            with contextlib.suppress(ConfigError):  # a revoked key may be gone
+                identities.add(master.vault or master.aws or _local_key(master).id)
+    return identities
 
 
 def _master(settings: MasterKey) -> Master:
