@@ -6,10 +6,12 @@ from contextlib import closing
 from pathlib import Path
 
 import jsonschema
+import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
 
 from spanmask import traffic
-from tests.stage.harness import EMAIL, chats, entries, numbers, source_of, span, spanmask
+from tests.servers.kafka import Kafka
+from tests.stage.harness import EMAIL, Deployment, chats, entries, numbers, source_of, span, spanmask
 
 DEAD_LETTER_SCHEMA = Path(__file__).parents[2] / "schemas" / "dead-letter.v1.schema.json"
 POISON = f"<html>oops {EMAIL}".encode()
@@ -203,3 +205,14 @@ def test_masked_output_fed_back_in_is_unchanged(deployment, kafka):
     once = [message.value() for message in kafka.consume(first["to"], len(sent))]
     kafka.produce(again["from"], once)
     assert [message.value() for message in kafka.consume(again["to"], len(sent))] == once != sent
+
+
+@pytest.mark.real_server
+def test_sigterm_is_obeyed_while_the_broker_is_down(tmp_path):
+    with Kafka(tmp_path / "kafka") as kafka, Deployment(kafka, tmp_path) as deployment:
+        deployment.configure(deployment.route())
+        stage = deployment.start().wait_ready()
+        kafka.stop(kill=True)
+        stage.wait_until(lambda: "will be tried again" in stage.output)
+        assert stage.stop(timeout=45) == 0  # the grace period that a pod is given
+        assert len(stage.output.splitlines()) < 100

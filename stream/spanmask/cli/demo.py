@@ -58,7 +58,7 @@ def demo() -> None:
             show_bug(console, raw, masked)
             await show_speed(console, sandbox)
             console.print("\n[bold]Next[/]")
-            console.print("  spanmask keygen")
+            console.print("  export SPANMASK_KEY=$(spanmask keygen)")
             console.print("  spanmask mask traces.jsonl -o masked.jsonl")
             console.print("  spanmask run --brokers localhost:9092 --from otlp_spans --to masked_spans\n")
 
@@ -74,15 +74,19 @@ def read_turn(record: bytes) -> Turn:
     arguments, result = (json.loads(tool.get(f"gen_ai.tool.call.{part}")) for part in ("arguments", "result"))
     return Turn(
         asked[-1]["parts"][0]["content"],
-        f"{tool.get('gen_ai.tool.name')}({', '.join(f'{key}={value}' for key, value in arguments.items())})",
-        "\n".join(f"{key}: {value}" for key, value in result.items()) if result else "[]",
+        "\n  ".join([tool.get("gen_ai.tool.name"), *lines(arguments)]),
+        "\n".join(lines(result)) if result else "[]",
         json.loads(chat.get("gen_ai.output.messages"))[0]["parts"][0]["content"],
     )
 
 
+def lines(fields: dict[str, object]) -> list[str]:
+    return [f"{key}: {value}" for key, value in fields.items()]
+
+
 def accounts(turns: Sequence[Turn]) -> list[str]:
     """The account placeholder in each turn's tool call or its result."""
-    return [found[0] if (found := ACCOUNT.search(turn.call + turn.result)) else "" for turn in turns]
+    return [found[0] if (found := ACCOUNT.search(f"{turn.call} {turn.result}")) else "" for turn in turns]
 
 
 async def show_chat(
@@ -114,13 +118,13 @@ def show_bug(console: Console, raw: Sequence[Turn], masked: Sequence[Turn]) -> N
         remark = "the customer's account" if number == 1 else "the same" if same else "← another account"
         table.add_row(
             f"turn {number}",
-            turn.call.partition("(")[0],
+            turn.call.split()[0],
             Text(account, RIGHT if same else WRONG),
             Text(remark, "dim" if same else "bold red"),
         )
     console.print(table)
     right, wrong = (re.findall(r"\d{7}", turn.call)[0] for turn in raw[1:])
-    console.print(f"\nThe agent swapped two digits, {right} to {wrong}. Nobody had to read either to see it.")
+    console.print(f"\nThe agent turned {right} into {wrong}. Nobody had to read either number.")
 
 
 async def show_speed(console: Console, sandbox: Sandbox) -> None:

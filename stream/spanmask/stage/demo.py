@@ -31,6 +31,7 @@ class Sandbox:
     def __init__(self) -> None:
         self._producer = Producer({"test.mock.num.brokers": 1, "compression.type": "lz4", **QUIET})
         (broker,) = self._producer.list_topics(RAW, timeout=30).brokers.values()
+        self._producer.poll(0)  # takes the broker's start-up notice, which would else be printed
         self.brokers = f"{broker.host}:{broker.port}"
         config = Config.model_validate(
             {

@@ -27,8 +27,9 @@ T = TypeVar("T")
 
 FAUST_LOG = logging.getLogger("faust")  # or the subclasses here would log as spanmask, at its level
 BROKER_PATIENCE = 5.0  # for a request that is simply tried again
-# A fetch and its chunks cost the same whatever they hold, so a trickle is left to gather for this long.
-GATHER_SECONDS = 0.03
+# The bytes that a fetch waits for, and the milliseconds. A fetch and its chunks cost much the same
+# whatever they hold, so while records flow the broker is left to gather some.
+FLOWING, IDLE = (128 << 10, 40), (1, 500)
 
 
 class Source(faust.App):
@@ -152,7 +153,6 @@ class Thread(stock.AIOKafkaConsumerThread):
             auto_offset_reset="none",  # a reset would hide what retention took
             isolation_level="read_committed",
             fetch_max_bytes=2 << 20,
-            fetch_max_wait_ms=500,
             metadata_max_age_ms=10_000,
             retry_backoff_ms=250,
             max_poll_interval_ms=2**31 - 1,  # leaving the group in a stall would hide the lag
@@ -170,8 +170,14 @@ class Thread(stock.AIOKafkaConsumerThread):
         await self.call_thread(self._ensure_consumer().subscribe, listener=self._rebalance_listener, **wanted)
 
     async def on_thread_stop(self) -> None:
-        with contextlib.suppress(TimeoutError, KafkaError):  # the group may be out of reach
-            await asyncio.wait_for(super().on_thread_stop(), BROKER_PATIENCE)
+        # Leaving the group waits for ever for a broker that is down, and ignores being cancelled.
+        await asyncio.wait([asyncio.create_task(super().on_thread_stop())], timeout=BROKER_PATIENCE)
+
+    async def _gather_remaining_tasks(self) -> None:
+        if remaining := asyncio.all_tasks() - {asyncio.current_task()}:
+            for task in remaining:
+                task.cancel()
+            await asyncio.wait(remaining, timeout=1)
 
     def on_crash(self, msg: str, *fmt: Any, **kwargs: Any) -> None: ...  # prints a traceback
 
@@ -179,7 +185,6 @@ class Thread(stock.AIOKafkaConsumerThread):
 class Consumer(stock.Consumer):
     app: Source
     logger = FAUST_LOG
-    _gather_until = 0.0
 
     def _new_consumer_thread(self) -> Thread:
         return Thread(self, loop=self.loop, beacon=self.beacon)
@@ -214,19 +219,14 @@ class Consumer(stock.Consumer):
         log(logging.INFO, "joined the group", partitions=[f"{topic}:{n}" for topic, n in sorted(assigned)])
 
     async def _wait_next_records(self, timeout: float) -> tuple[Any, None]:
-        await asyncio.sleep(self._gather_until - time.monotonic())
         await self._open_assigned()
-        partitions = self.app.partitions
-        self._gather_until = time.monotonic() + GATHER_SECONDS
-        if not self.app.assigned or not partitions:
+        if not self.app.assigned or not self.app.partitions:
+            await asyncio.sleep(0.05)
             return None, None
         try:
-            chunks = await self._in_thread(self._fetch(dict(partitions), timeout))
+            return await self._in_thread(self._fetch(dict(self.app.partitions), timeout)), None
         except KafkaError as error:
             raise explained(error) from None
-        if any(len(of_one) > 1 or len(of_one[0].records) == CHUNK_RECORDS for of_one in chunks.values()):
-            self._gather_until = 0
-        return chunks, None
 
     async def _open_assigned(self) -> None:
         async with self.app.opening:
@@ -263,6 +263,7 @@ class Consumer(stock.Consumer):
         except OffsetOutOfRangeError as error:
             with contextlib.suppress(TimeoutError, KafkaError):  # it will be raised again
                 await asyncio.wait_for(self._skip_lost(error.args[0], assignment), BROKER_PATIENCE)
+        client._fetcher._fetch_min_bytes, client._fetcher._fetch_max_wait_ms = FLOWING if fetched else IDLE
         if not assignment.active:  # these partitions are released, and will be opened anew
             return {}
         chunks = {}

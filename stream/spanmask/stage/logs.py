@@ -1,5 +1,6 @@
 """One JSON object a line, or plain lines on a terminal. An exception's message is never written."""
 
+import contextlib
 import logging
 import sys
 import traceback
@@ -8,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import orjson
+
+REPEAT_SECONDS = 10
 
 _log = logging.getLogger("spanmask")
 
@@ -51,13 +54,31 @@ def _message(record: logging.LogRecord) -> str:
     return str(record.msg) % plain
 
 
+class ToStandardError(logging.Handler):
+    """Looks the stream up for each line, since a progress bar puts its own in place."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._period, self._said = 0.0, set[str]()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if not record.name.startswith("spanmask"):  # in an outage, clients repeat themselves without pause
+            if self._period != record.created // REPEAT_SECONDS:
+                self._period, self._said = record.created // REPEAT_SECONDS, set()
+            if str(record.msg) in self._said:
+                return
+            self._said.add(str(record.msg))
+        # `logging` would report a line that cannot be formatted by printing its arguments.
+        with contextlib.suppress(Exception):
+            sys.stderr.write(self.format(record) + "\n")
+
+
 def start_logging(level: str = "info") -> None:
-    handler = logging.StreamHandler()
+    handler = ToStandardError()
     handler.setFormatter(Formatter(as_json=not sys.stderr.isatty()))
     # `level` is for our own lines only: below WARNING the Kafka and HTTP clients log payloads.
     logging.basicConfig(
         level=logging.ERROR if level == "error" else logging.WARNING, handlers=[handler], force=True
     )
-    logging.raiseExceptions = False  # a line that cannot be formatted would be printed with its arguments
     logging.captureWarnings(True)
     _log.setLevel(level.upper())

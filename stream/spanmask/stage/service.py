@@ -101,9 +101,12 @@ class Stage:
     async def _prepare(self) -> None:
         """Fail now on what would fail at the first record, and join only once the model is loaded."""
         deadline = time.monotonic() + CONNECT_SECONDS
-        topics = await asyncio.to_thread(
-            self.lanes.cluster.topics, lambda: not self._stopping and time.monotonic() < deadline
-        )
+
+        def keep_trying() -> bool:
+            log(logging.WARNING, "waiting for Kafka", brokers=self.config.kafka.brokers)
+            return not self._stopping and time.monotonic() < deadline
+
+        topics = await asyncio.to_thread(self.lanes.cluster.topics, keep_trying)
         raw = {topic: partitions for topic, partitions in topics.items() if self.config.route_for(topic)}
         for topic in raw:
             await asyncio.to_thread(self.lanes.lane, topic)
