@@ -1,4 +1,4 @@
-"""Fuzzes the nested-text reader: `pip install atheris`, then `python -m tests.engine.fuzz -max_total_time=300`."""
+"""Fuzzes the nested-text reader. Needs atheris: `python -m tests.engine.fuzz -max_total_time=300`."""
 
 import json
 import sys

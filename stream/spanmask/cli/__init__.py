@@ -60,9 +60,13 @@ class Commands(click.Group):
             raise failure from None
 
 
+def collect_garbage_seldom() -> None:
+    # The caches hold many objects and no cycles. At its default pace the collector takes a tenth of the time.
+    gc.set_threshold(50_000, 20, 100)
+
+
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="spanmask")
 def main() -> None:
     """Take personal data out of LLM-agent traces and leave them debuggable."""
-    # The caches hold many objects and no cycles. At its default pace the collector takes a tenth of the time.
-    gc.set_threshold(50_000, 20, 100)
+    collect_garbage_seldom()

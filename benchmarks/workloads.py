@@ -1,0 +1,80 @@
+"""What the benchmarks mask."""
+
+import base64
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from google.protobuf import json_format
+from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
+
+from spanmask import traffic
+from spanmask.formats import DECODERS
+
+
+@dataclass
+class Workload:
+    name: str
+    lines: list[bytes]  # of JSON, one record each
+
+    @property
+    def spans(self) -> int:
+        return sum(item.role != "resource" for line in self.lines for item in DECODERS["json"](line).items)
+
+    def as_protobuf(self) -> list[bytes]:
+        trees = (
+            json.loads(line, object_hook=_ids_in_base64) for line in self.lines if b"resourceSpans" in line
+        )
+        return [json_format.ParseDict(tree, TracesData()).SerializeToString() for tree in trees]
+
+
+def _ids_in_base64(message: dict[str, Any]) -> dict[str, Any]:
+    ids = message.keys() & {"traceId", "spanId", "parentSpanId"}
+    return message | {key: base64.b64encode(bytes.fromhex(message[key])).decode() for key in ids}
+
+
+def generated(conversations: int, encoding: str, batch: int | None = 1, seed: int = 1) -> list[bytes]:
+    chats = islice(traffic.conversations(seed), conversations)
+    return [record.value for record in traffic.records(chats, encoding, batch)]
+
+
+def from_path(path: Path) -> Workload:
+    """OTLP/JSON Lines, or JSON Lines of `{"text": ...}`, which become one span each."""
+    files = sorted(path.glob("*.jsonl")) if path.is_dir() else [path]
+    lines = [line for file in files for line in file.read_bytes().splitlines() if line.strip()]
+    if "text" in json.loads(lines[0]):
+        texts = dict.fromkeys(json.loads(line)["text"] for line in lines)
+        spans = ({"trace_id": f"{n:032x}", "attributes": {"input.value": t}} for n, t in enumerate(texts, 1))
+        lines = [json.dumps(span).encode() for span in spans]
+    return Workload(path.name, lines)
+
+
+def tool_spans(count: int) -> Iterator[dict[str, Any]]:
+    """Attributes of about 1 kB as OTLP, with five personal fields that no two spans share, and no prose."""
+    for number, chat in enumerate(islice(traffic.conversations(2), count)):
+        planted = dict(chat.planted)
+        result = {
+            "account_id": f"ACCT-{planted['account']}",
+            "name": planted["person"],
+            "contact_email": planted["email"],
+            "phone": planted["phone"],
+            "billing_address": planted["address"],
+            "plan": "annual",
+            "status": "active",
+            "balance_cents": number * 7 % 9000,
+            "created_at": f"2026-{number % 12 + 1:02}-{number % 28 + 1:02}T09:{number % 60:02}:00Z",
+            "entitlements": [
+                {"sku": sku, "seats": 5, "renews": True} for sku in ("base", "storage", "support")
+            ],
+        }
+        yield {
+            "gen_ai.operation.name": "execute_tool",
+            "gen_ai.tool.name": "lookup_account",
+            "gen_ai.tool.type": "function",
+            "gen_ai.tool.call.id": f"call_{chat.spans[0].span_id}",
+            "gen_ai.tool.call.arguments": json.dumps({"account_id": int(planted["account"])}),
+            "gen_ai.tool.call.result": json.dumps(result),
+        }
