@@ -2,17 +2,22 @@
 
 import signal
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO, cast
 
 import click
 import orjson
 from click.core import ParameterSource
 
+from spanmask.audit.samples import run_files
 from spanmask.audit.tripwire import UNREADABLE, Escape, Tripwire, entries
 from spanmask.cli.options import PATH, format_option, policy_option
 from spanmask.cli.progress import bytes_progress
-from spanmask.errors import BadRecordError, ConfigError
-from spanmask.formats.files import STANDARD_STREAM, RecordFile, files_under
+from spanmask.errors import BadRecordError
+from spanmask.formats import DECODERS
+from spanmask.formats.document import Document
+from spanmask.formats.files import STANDARD_STREAM, RecordFile
 from spanmask.policy.loading import Policy
 
 
@@ -47,32 +52,43 @@ def tripwire(
 
 def examine_files(sources: tuple[Path, ...], wire: Tripwire, format_name: str | None, as_json: bool) -> bool:
     """Whether anything was found."""
-    paths = [path for source in sources for path in files_under(source)]
-    if not paths:
-        raise ConfigError(f"{sources[0]} holds no files")
+    paths = [path for source in sources for path in run_files(source)]
     kinds, examined = Counter[str](), 0
-
-    def report(escape: Escape, path: Path, line: int) -> None:
-        kinds[escape.kind] += 1
-        finding = escape.finding(file=str(path), line=line)
-        click.echo(orjson.dumps(finding) if as_json else f"{path}:{line}: {describe(escape)}")
-
     size = sum(path.stat().st_size for path in paths if path != STANDARD_STREAM)
     with bytes_progress("Examining", size or None) as advance:
         for path in paths:
-            line = 0
-            try:
-                for line, record_size, document in RecordFile(path, format_name):
-                    for _, escape in wire.escapes([document]):
-                        report(escape, path, line)
+            for line, record_size, document in read(RecordFile(path, format_name)):
+                if isinstance(document, BadRecordError):
+                    escapes, cause = [Escape(UNREADABLE)], f": {document}"
+                else:
+                    escapes, cause = [escape for _, escape in wire.escapes([document])], ""
                     examined += entries(document)
-                    advance(record_size)
-            except BadRecordError as error:
-                report(Escape(UNREADABLE), path, line + 1)
-                click.echo(f"{error}. The rest of that file was not examined.", err=True)
+                for escape in escapes:
+                    kinds[escape.kind] += 1
+                    finding = orjson.dumps(escape.finding(file=click.format_filename(path), line=line))
+                    click.echo(finding if as_json else f"{path}:{line}: {describe(escape)}{cause}")
+                advance(record_size)
     found = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common()) or "nothing found"
     click.echo(f"Examined {examined:,} span{'s' * (examined != 1)}: {found}.", err=True)
     return bool(kinds)
+
+
+def read(file: RecordFile) -> Iterator[tuple[int, int, Document | BadRecordError]]:
+    """Each record's number and size. A bad record must not hide the ones after it."""
+    number = 0
+    try:
+        if file.format == "avro":
+            for number, size, document in file:
+                yield number, size, document
+            return
+        with click.open_file(file.path, "rb") as stream:
+            for number, data in file.undecoded(cast(BinaryIO, stream)):
+                try:
+                    yield number, len(data), DECODERS[file.format](data)
+                except BadRecordError as error:
+                    yield number, len(data), error
+    except BadRecordError as error:  # in the framing, past which nothing can be read
+        yield number + 1, 0, error
 
 
 def describe(escape: Escape) -> str:
