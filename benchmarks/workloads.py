@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from random import Random
 from typing import Any
 
 from google.protobuf import json_format
@@ -13,6 +14,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
 from spanmask import traffic
 from spanmask.formats import DECODERS
+from spanmask.traffic.people import invent_customer
 
 
 @dataclass
@@ -54,14 +56,15 @@ def from_path(path: Path) -> Workload:
 
 def tool_spans(count: int) -> Iterator[dict[str, Any]]:
     """Attributes of about 1 kB as OTLP, with five personal fields that no two spans share, and no prose."""
-    for number, chat in enumerate(islice(traffic.conversations(2), count)):
-        planted = dict(chat.planted)
+    random = Random(2)
+    for number in range(count):
+        customer = invent_customer(random, unique=True)
         result = {
-            "account_id": f"ACCT-{planted['account']}",
-            "name": planted["person"],
-            "contact_email": planted["email"],
-            "phone": planted["phone"],
-            "billing_address": planted["address"],
+            "account_id": f"ACCT-{customer.account}",
+            "name": customer.name,
+            "contact_email": customer.email,
+            "phone": customer.phone,
+            "billing_address": customer.street,
             "plan": "annual",
             "status": "active",
             "balance_cents": number * 7 % 9000,
@@ -74,7 +77,7 @@ def tool_spans(count: int) -> Iterator[dict[str, Any]]:
             "gen_ai.operation.name": "execute_tool",
             "gen_ai.tool.name": "lookup_account",
             "gen_ai.tool.type": "function",
-            "gen_ai.tool.call.id": f"call_{chat.spans[0].span_id}",
-            "gen_ai.tool.call.arguments": json.dumps({"account_id": int(planted["account"])}),
+            "gen_ai.tool.call.id": f"call_{random.randbytes(12).hex()}",
+            "gen_ai.tool.call.arguments": json.dumps({"account_id": int(customer.account)}),
             "gen_ai.tool.call.result": json.dumps(result),
         }

@@ -33,6 +33,7 @@ ACCOUNT = "ACCT-S66LFYJX56NH"
             "Mark Price",
             "Mark the parcel as lost, mark it. The unit price, Price List.\nPrice: 5",
         ),
+        ("full_name", "Mark Price", "«person:Price_Mark⇒Mark Price».pdf"),
         ("postcode", "57237", "in «address:57237» but not 1.57237 or ab-57237-cd"),
         ("password", "lantern-walrus7", "tried «secret:lantern-walrus7» again"),
     ],

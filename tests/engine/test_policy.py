@@ -88,6 +88,13 @@ def test_strict_keeps_only_what_is_named():
     }
 
 
+def test_strict_keeps_its_own_output():
+    mask = Masking(load_policy("strict"))
+    (once,) = mask.records({"args": {"name": "Jo", "phone": "+44 20 7946 0958", "customer": "Jo Okafor"}})
+    assert len(once["args"]) == 3
+    assert mask.records(once) == [once]
+
+
 def test_unlisted_fields_can_be_tokenised(mask_with):
     masked = mask_with("unlisted: Tokenize").span(SPAN)
     assert masked["args"] == {"account_id": "ACCT-S66LFYJX56NH", "note": placeholder("text", "x")}

@@ -107,7 +107,7 @@ class Spelling(NamedTuple):
 class Known:
     """The values of one conversation or record."""
 
-    __slots__ = ("anchors", "lengths", "lessons", "numbers", "spellings")
+    __slots__ = ("anchored", "anchors", "lengths", "lessons", "numbers", "spellings")
 
     def __init__(self) -> None:
         self.lessons: set[Lesson] = set()
@@ -116,6 +116,11 @@ class Known:
         self.numbers: dict[str, Spelling] = {}
         # A word that each spelling needs, with a hash of all that need it. See `signature`.
         self.anchors: dict[str, int] = {}
+        self.anchored: set[str] = set()  # its keys, which a set compares with an index much faster
+
+    def signature(self, index: frozenset[str]) -> int:
+        """Two tables with one signature for a text find the same in it."""
+        return sum([self.anchors[word] for word in self.anchored & index])
 
     def learn(self, lessons: frozenset[Lesson] | set[Lesson]) -> None:
         anchors = self.anchors
@@ -128,6 +133,7 @@ class Known:
                     self.spellings[words] = spelling
                     self.lengths[words[0]] = max(len(words), self.lengths.get(words[0], 0))
                 anchors[anchor] = anchors.get(anchor, 0) + mark
+                self.anchored.add(anchor)
 
 
 def _in_fixed_order(lesson: Lesson) -> tuple[str, str]:
@@ -227,16 +233,6 @@ def index_of(text: str) -> frozenset[str]:
     """All in the text that can be an anchor."""
     words = plain_words(text)
     return frozenset(words + [key for key, _, _ in _numbers(text)] if _NUMBER.search(text) else words)
-
-
-def signature(tables: Sequence[Known], index: frozenset[str]) -> int:
-    """0 if no known value can be in the text. Otherwise equal signatures mean equal findings."""
-    total = 0
-    for table in tables:
-        anchors = table.anchors
-        if not anchors.keys().isdisjoint(index):
-            total += sum([anchors[word] for word in anchors.keys() & index])
-    return total
 
 
 def find_known(text: str, tables: Sequence[Known], is_prose: bool) -> Iterator[Finding]:

@@ -1,6 +1,5 @@
 """Fields in text that is no literal: `label: value`, XML elements, SQL inserts and tables with a header."""
 
-import itertools
 import re
 from collections.abc import Iterator, Mapping
 
@@ -51,11 +50,13 @@ class Labels:
 
     def find(self, text: str, folded: bytes) -> list[Finding]:
         findings = list(self._pairs(text, folded)) if ":" in text or "=" in text else []
-        cells = itertools.chain(
-            self._elements(text) if "</" in text else (),
-            self._inserts(text) if b"VALUES" in folded or b"values" in folded else (),
-            self._tables(text) if "\n" in text else (),
-        )
+        cells: list[tuple[tuple[Guess, ...], int, int]] = []
+        if "</" in text:
+            cells += self._elements(text)
+        if "VALUES" in text or "values" in text:
+            cells += self._inserts(text)
+        if "\n" in text:
+            cells += self._tables(text)
         for guesses, start, end in cells:
             written = text[start:end]
             start, end = end - len(written.lstrip(" *")), start + len(written.rstrip(" *"))

@@ -2,6 +2,8 @@
 
 import base64
 import re
+from collections import defaultdict
+from operator import attrgetter
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
@@ -26,9 +28,13 @@ from spanmask.policy.places import Guess
 CACHE_BYTES = 96 * 2**20
 
 _SHORTEST_BARE_ID = 100_000
-_MAX_REMEMBERED_KEYS = 20_000
+_MAX_REMEMBERED_KEYS = 10_000
+_MAX_HARMLESS = 16
+_EXAMINING = ("scan", "keep", "open")
 _is_plain_key = re.compile(r"[\w$.:/-]{0,100}").fullmatch
 _cut_tail = re.compile(r"(?:(?<=\s)|^)(?:\S*[\dA-Z@_\x80-\U0010ffff]\S*)(?: [\d(+-]\S*){0,8} ?\Z").search
+
+_by_position = attrgetter("position.start")
 
 # Stands in a slot for a member that is to be removed.
 DROP = Reading("", [Finding(0, 0, DROPPED)])
@@ -38,8 +44,10 @@ Slot = tuple[Reading, Any, Path, list[Member] | None]
 
 class _Key(NamedTuple):
     place: int
-    reading: Reading | None
     label: Path
+    reading: Reading | None
+    is_entered: bool
+    harmless: set[str]  # values met here in which nothing can ever be found, such as a message's role
     needs_siblings: bool
     owner: Guess | None  # what it says about a `name` beside it
 
@@ -53,14 +61,15 @@ class Reader:
         self.concluder = Concluder(policy.kinds, self._scanner)
         self._cache: Cache[tuple[int, str], Reading] = Cache(CACHE_BYTES)
         self._recall = Recall(CACHE_BYTES // 8)
-        self._keys: dict[tuple[int, str | None], _Key] = {}
+        self._keys: dict[int, dict[str | None, _Key]] = defaultdict(dict)
+        self._keys_remembered = 0
         self._inner_places: dict[tuple[int, str], int] = {}
         self.batch = Batch()  # free text met since the caller last replaced this
         self.hits = self.misses = 0
 
     def forget(self) -> None:
         self._cache = Cache(CACHE_BYTES)
-        self._keys.clear()
+        self._forget_keys()
 
     def slots(self, members: list[Member], place: int | None = None, path: Path = ()) -> list[Slot]:
         """The keys and values among a span's members in which something is, or may yet be, found."""
@@ -90,56 +99,68 @@ class Reader:
         places = self.places
         if places.tools and (tool := siblings.tool_among(members, places)):
             place = places.with_tool(place, tool)
-        owners = None
+        keys, owners = self._keys[place], None
         for key, value, handle in members:
-            child, key_reading, label, needs_siblings, _ = self._keys.get((place, key)) or self._key(
+            child, label, key_reading, is_entered, harmless, needs_siblings, _ = keys.get(key) or self._key(
                 place, key
             )
             if needs_siblings and key:
-                prefix, _, last = key.rpartition(".")
-                if last.lower() == "name":
-                    owners = self._owners(members, place) if owners is None else owners
-                    child = places.with_guesses(child, (owners[prefix],)) if prefix in owners else child
-                elif real_name := siblings.label_of_value(members):
-                    child = places.with_guesses(child, places.named(real_name))
-            if type(value) is list and places.all[child].is_entered:
-                self._walk(value, child, path + label, slots, depth and depth + 1)
-            elif reading := self._value(value, child, handle, depth):
+                owners = self._owners(members, place) if owners is None else owners
+                if guesses := siblings.guesses(key, members, owners, places):
+                    child, harmless = places.with_guesses(child, guesses), set()
+            if type(value) is list:
+                if is_entered:
+                    self._walk(value, child, path + label, slots, depth and depth + 1)
+                elif handle is not None:
+                    slots.append((DROP, handle, path + label, members))
+                    continue
+            elif value not in harmless:
+                reading = self._value(value, child, handle, depth)
                 if reading is DROP:
                     slots.append((DROP, handle, path + label, members))
                     continue
-                if reading.own or reading.parts or reading.is_searched:
+                if reading and (reading.own or reading.parts or reading.is_searched):
                     slots.append((reading, handle, path + label, None))
-            if key_reading and handle is not None and (not depth or handle.key):
+                elif len(harmless) < _MAX_HARMLESS and type(value) is str and len(value) < 40:
+                    harmless.add(value)
+            if key_reading and handle is not None and (not depth or handle.match):
                 slots.append((key_reading, handle, path + label, members))
 
     def _owners(self, members: list[Member], place: int) -> dict[str, Guess]:
         """Whose `name` it would be, for each dotted prefix among the keys."""
         owners: dict[str, Guess] = {}
+        keys = self._keys[place]
         for key, _, _ in members:
-            if key and (owner := (self._keys.get((place, key)) or self._key(place, key)).owner):
+            if key and (owner := (keys.get(key) or self._key(place, key)).owner):
                 prefix = key.rpartition(".")[0]
                 owners[prefix] = siblings.PERSON if owners.get(prefix) is siblings.PERSON else owner
         return owners
 
     def _key(self, place: int, key: str | None) -> _Key:
-        places, reading = self.places, None
+        places, reading, name = self.places, None, key or ""
         child = places.structural if key == CLASS_KEY else places.child(place, key)
         if key:
             reading = self.read(key, places.free_text if key_may_name_someone(key) else places.structural)
         is_suspect = bool(reading and (reading.own or reading.parts or reading.asked))
-        # Paths are shown to people who must not see the data.
-        label = () if key == "" else ("*",) if is_suspect or not _is_plain_key(key or "") else (key,)
-        last = (key or "").rpartition(".")[2].lower()
-        needs_siblings = (last == "name" and not places.all[child].guesses) or (key or "").lower() == "value"
-        needs_siblings &= not places.all[place].is_envelope
-        if len(self._keys) > _MAX_REMEMBERED_KEYS:
-            self._keys.clear()
-        searched = reading if is_suspect or (reading and reading.is_searched) else None
-        self._keys[place, key] = found = _Key(
-            child, searched, label, needs_siblings, siblings.owner(last, places.all[child])
+        self._keys_remembered += 1 + len(name) // 100
+        if self._keys_remembered > _MAX_REMEMBERED_KEYS:
+            self._forget_keys()
+        self._keys[place][key] = found = _Key(
+            child,
+            # Paths are shown to people who must not see the data.
+            () if key == "" else ("*",) if is_suspect or not _is_plain_key(name) else (key,),
+            reading if is_suspect or (reading and reading.is_searched) else None,
+            places.all[child].is_entered,
+            set(),
+            not places.all[place].is_envelope and siblings.matter_to(name, places.all[child]),
+            siblings.owner(name, places.all[child]),
         )
         return found
+
+    def _forget_keys(self) -> None:
+        self._keys_remembered = 0
+        for keys in self._keys.values():
+            keys.clear()
 
     def _value(self, value: Any, number: int, handle: Any, depth: int) -> Reading | None:
         if type(value) is str and value:
@@ -148,15 +169,17 @@ class Reader:
             reading = self.read(value, number, depth)
             return self._with_cut_tail(reading) if depth and handle.cut and reading.is_prose else reading
         place = self.places.all[number]
-        if type(value) is list:
-            return DROP if handle is not None else None
         if not value or value is True:
             return DROP if place.action == "drop" and not place.guesses else None
         if type(value) is bytes:
             return DROP if place.action == "drop" else self._bytes(value)
-        if place.action in ("scan", "keep", "open") and not place.guesses and abs(value) < _SHORTEST_BARE_ID:
+        is_whole = type(value) is int or value.is_integer()
+        if (
+            place.action in _EXAMINING
+            and not place.guesses
+            and (not is_whole or abs(value) < _SHORTEST_BARE_ID)
+        ):
             return None
-        is_whole = type(value) is float and value.is_integer()
         return self.read(str(int(value) if is_whole else value), self._as_number(number), depth)
 
     def _as_number(self, number: int) -> int:
@@ -179,16 +202,24 @@ class Reader:
             return DROP if place.action == "drop" else Reading(text, [replaced_whole(text, "too_long")])
         if place.is_entered and place.has_literals and (members := open_literal(text, self._recall)):
             slots = self._inner_slots(members, number, depth)
-            is_all_dropped = any(slot[0] is DROP and slot[3] is members for slot in slots)
+            is_all_dropped = slots and slots[0][0] is DROP and slots[0][3] is members
             return DROP if is_all_dropped else _container(text, slots)
         treatment, rule = place.action, place.rule or "unlisted"
-        if place.guesses and (guess := first_that_fits(place.guesses, text.strip())):
+        if place.guesses and (guess := self._guess(place.guesses, text.strip())):
             treatment, _, rule = guess
         if treatment == "drop":
             return DROP
-        if treatment in ("scan", "keep", "open"):
+        if treatment in _EXAMINING:
             return self._scanned(text, number, "keep" if treatment == "keep" else "scan", depth)
         return self._field(text, "text" if treatment == "tokenise" else treatment, rule)
+
+    def _guess(self, guesses: tuple[Guess, ...], text: str) -> Guess | None:
+        if guess := first_that_fits(guesses, text):
+            return guess
+        # What an earlier pass put there fits too, or an allowlist would now drop the field.
+        shape = self._scanner.shape_of(text, "")
+        is_masked = shape and shape.source == "placeholder"
+        return next((guess for guess in guesses if guess.treatment != "keep"), None) if is_masked else None
 
     def _field(self, text: str, kind: str, rule: str) -> Reading:
         start, end = len(text) - len(text.lstrip()), len(text.rstrip())
@@ -208,21 +239,22 @@ class Reader:
         folded = fold(text)
         members, covers_text, urls = open_prose(text, folded, self.places.all[number].has_literals)
         slots = self._inner_slots(members, self._inner_place(number, action), depth) if members else []
-        reading = _container(text, slots)
+        reading = _container(text, slots) if slots else Reading(text, [])
         if covers_text:
             return reading
         reading.urls, reading.is_prose = urls, action == "scan"
-        found = [
-            *self._scanner.scan(text, folded, self.places.all[number].never),
-            *self._labels.find(text, folded),
-        ]
+        found = self._scanner.scan(text, folded, self.places.all[number].never) + self._labels.find(
+            text, folded
+        )
         if found:
             reading.own = resolve(text, self.concluder.admitted(reading, found))
             if reading.own and reading.own[0][:2] == (0, len(text)):
                 return reading
         if self._recognises and reading.is_prose and may_name_someone(text):
             reading.asked = self._ask(text)
-        is_short_word = len(text) < 40 and " " not in text and (not reading.is_prose or not text.istitle())
+        # Ordinary words count as a known name only with a capital or in pairs, and never in a key or a code.
+        is_short_word = len(text) < 40 and (not reading.is_prose or (text.isalpha() and text.islower()))
+        is_short_word &= " " not in text
         reading.is_searched = bool(reading.asked) or not (
             is_short_word and ORDINARY.issuperset(plain_words(text))
         )
@@ -270,7 +302,7 @@ def _container(text: str, slots: list[Slot]) -> Reading:
             dropped.append((position, path, members))
         else:
             parts.append(Part(reading, position.key, path, id(members)))
-    parts.sort(key=lambda part: part.position.start)
+    parts.sort(key=_by_position)
     return Reading(text, _removals(dropped) if dropped else [], parts)
 
 

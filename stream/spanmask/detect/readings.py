@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from spanmask.detect.entities import Recognised
 from spanmask.detect.findings import Finding, Path, Rank, Value, resolve
-from spanmask.detect.known import Known, Lesson, find_known, index_of, signature
+from spanmask.detect.known import Known, Lesson, find_known, index_of
 from spanmask.detect.scanner import Scanner
 from spanmask.nesting.codecs import escape_for_url
 from spanmask.nesting.positions import Position
@@ -49,7 +49,7 @@ class Reading:
         self.urls: Sequence[tuple[int, int]] = ()
         self.asked: tuple[Batch, int] | None = None
         self.lessons: frozenset[Lesson] | None = None
-        self.index: frozenset[str] | None = None
+        self.index: frozenset[str] | None = None  # of the words that a known value could be among
         self.was_used = False
         self.signature: int | None = None
         self.findings: list[Finding] = []
@@ -118,13 +118,16 @@ class Concluder:
 
     def findings(self, reading: Reading, tables: Sequence[Known]) -> list[Finding]:
         """All that is to be replaced in the text, in order. Call `lessons` first."""
-        if reading.index is None:
+        if (index := reading.index) is None:
             # An index of all its parts pays only for text that comes again.
             if reading.parts and not reading.was_used:
                 reading.was_used = True
                 return self._gather(reading, tables)
-            self._index(reading)
-        current = signature(tables, reading.index) if reading.index else 0
+            index = self._index(reading)
+        current = 0
+        for table in tables:
+            if not table.anchored.isdisjoint(index):
+                current += table.signature(index)
         if current != reading.signature:
             reading.findings = self._gather(reading, tables if current else ())
             reading.signature = current
@@ -146,6 +149,8 @@ class Concluder:
             and (known := list(find_known(reading.text, tables, reading.is_prose)))
         ):
             own = _with_known(reading.text, own, self.admitted(reading, known))
+        if not reading.parts:
+            return own
         lifted: list[Finding] = []
         keys_taken: dict[object, int] = {}
         for part in reading.parts:

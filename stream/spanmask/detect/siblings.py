@@ -18,15 +18,26 @@ def owner(key: str, place: Place) -> Guess | None:
     """Whose the `name` beside this field is."""
     if any(guess.treatment in _ONLY_PEOPLE_HAVE and not guess.is_hint for guess in place.guesses):
         return PERSON
-    return _THING if "".join(words_of(key)) in _ONLY_THINGS_HAVE else None
+    return _THING if "".join(words_of(key.rpartition(".")[2])) in _ONLY_THINGS_HAVE else None
 
 
-def label_of_value(members: list[Member]) -> str | None:
+def matter_to(key: str, place: Place) -> bool:
+    return key.lower() == "value" or (key.rpartition(".")[2].lower() == "name" and not place.guesses)
+
+
+def guesses(key: str, members: list[Member], owners: dict[str, Guess], places: Places) -> tuple[Guess, ...]:
+    if key.lower() == "value":
+        return places.named(_label_of_value(members))
+    prefix = key.rpartition(".")[0]
+    return (owners[prefix],) if prefix in owners else ()
+
+
+def _label_of_value(members: list[Member]) -> str:
     """In `{"key": "dob", "value": ...}` the value's real name is given beside it."""
     for key, value, _ in members[:8]:
         if key and type(value) is str and key.lower() in ("key", "name", "field", "label"):
             return value[:200]
-    return None
+    return ""
 
 
 def tool_among(members: list[Member], places: Places) -> str | None:

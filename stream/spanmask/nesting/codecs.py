@@ -85,6 +85,7 @@ VERBATIM = Codec()
 BETWEEN_LITERALS = Codec()  # verbatim too, and already searched for literals
 DOUBLE_QUOTED = Codec(_BACKSLASH, _unbackslash, _escaped)
 SINGLE_QUOTED = Codec(_BACKSLASH, _unbackslash, lambda placeholder: placeholder.replace("\\", "\\\\"))
+QUOTED = {'"': DOUBLE_QUOTED, "'": SINGLE_QUOTED}
 UNICODE_ESCAPED = Codec(re.compile(f"({_UNICODE})"), _unbackslash)
 URL_PATH = Codec(re.compile(f"({_utf8('%')})"), _unpercent, escape_for_url)
 URL_FORM = Codec(re.compile(rf"({_utf8('%')}|\+)"), _unpercent, escape_for_url)

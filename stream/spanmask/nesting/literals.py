@@ -7,7 +7,7 @@ from typing import Any
 from spanmask.cache import Cache
 from spanmask.formats.document import Member
 from spanmask.formats.limits import MAX_DEPTH
-from spanmask.nesting.codecs import DOUBLE_QUOTED, LITERAL, SINGLE_QUOTED, VERBATIM, Codec
+from spanmask.nesting.codecs import LITERAL, QUOTED, VERBATIM
 from spanmask.nesting.positions import Position, TooDeepError, stretch
 
 CLASS_KEY = "__class__"
@@ -15,6 +15,7 @@ CLASS_KEY = "__class__"
 # JSON objects met before, by how they open. Comparing is far quicker than scanning for the end again.
 Recall = Cache[str, str]
 _OPENING = 192
+_WORTH_SKIPPING = 600
 
 _DOUBLE, _SINGLE = (rf"{q}[^{q}\\]*+(?:\\.[^{q}\\]*+)*+" for q in "\"'")
 _MEMBER = re.compile(
@@ -30,6 +31,8 @@ _MEMBER = re.compile(
     ))(?:\s*+[,+])?""",
     re.VERBOSE | re.DOTALL,
 )
+_next_member = _MEMBER.match
+_CLOSE, _KEY, _STRING, _OPEN = (_MEMBER.groupindex[name] for name in ("close", "key", "string", "open"))
 _NUMBER = re.compile(r"-?(?:(0|[1-9]\d{0,40})|\d+(?:\.\d+)?(?:[eE][-+]?\d+)?)")
 _NOTHING = frozenset({"null", "true", "false", "None", "True", "False", "undefined", "NaN", "Infinity"})
 _NEXT_OBJECT = re.compile(r'[\s,]*+(?=\{\s*+")')
@@ -46,48 +49,43 @@ def read_literal(text: str, start: int, recall: Recall | None = None) -> tuple[l
     members, at = outermost, start
     open_containers: list[tuple[list[Member], Position]] = []
     may_be_json = True
-    while match := _MEMBER.match(text, at):
-        form = match.lastgroup or ""
+    value: Any
+    while match := _next_member(text, at):
+        form = match.lastindex or 0
         begin, end = match.span(form)
         at = match.end()
-        if form == "close":
+        if form == _CLOSE:
             if not open_containers:
                 return outermost, begin
             members, position = open_containers.pop()
             position.end = position.outer_end = end
+            if open_containers:
+                continue
+            return outermost, end
+        if form == _STRING:
+            value, codec = text[begin + 1 : end - 1], QUOTED[text[begin]]
+            value = codec.decode(value) if "\\" in value else value
+            position = Position(begin + 1, end - 1, codec, match, begin, end)
+        elif form == _OPEN:
+            value, position = [], Position(begin, end, VERBATIM, match, begin, end)
         else:
-            raw = text[begin:end]
-            value: Any
-            if form == "string" or form == "cut":
-                value, position = _string(raw if form == "string" else raw + raw[0], begin)
-                # A stray quote after a bracket in prose is no sign of a cut.
-                position.cut = form == "cut" and ((start == 0 and begin > 8) or bool(match["key"]))
-            elif form == "open":
-                value, position = [], Position(begin, end)
-            elif form == "date":
-                position = Position(begin + raw.index("(") + 1, end - 1, LITERAL)
-                value = text[position.start : position.end]
-            else:
-                raw = raw.rstrip()
-                end = begin + len(raw)
-                value, codec = _scalar(form, raw, text[max(0, begin - 40) : begin])
-                position = Position(begin, end, codec)
-            position.outer_start, position.outer_end = begin, end
-            if key := match["key"]:
-                position.outer_start = key_start = match.start("key")
-                quoted = key[0] in "\"'"
-                key, position.key = _string(key, key_start) if quoted else (key, _word(key, key_start))
-            members.append((key, value, position))
-            if form == "open":
-                open_containers.append((members, position))
-                if len(open_containers) > MAX_DEPTH:
-                    raise TooDeepError
-                members = value
-                if len(raw) > 1:
-                    members.append(stretch(text, begin, end - 1, key=CLASS_KEY))
-                elif raw == "[" and may_be_json:
-                    at, may_be_json = _skip_objects(text, at, members, recall or Cache(0))
-        if not open_containers:
+            value, position = _scalar(text, match, is_all_of_text=start == 0)
+            end = position.outer_end
+        if key := match[_KEY]:
+            position.outer_start = match.start(_KEY)
+            if key[0] in QUOTED:
+                key = QUOTED[key[0]].decode(key[1:-1]) if "\\" in key else key[1:-1]
+        members.append((key, value, position))
+        if form == _OPEN:
+            open_containers.append((members, position))
+            if len(open_containers) > MAX_DEPTH:
+                raise TooDeepError
+            members = value
+            if end - begin > 1:
+                members.append(stretch(text, begin, end - 1, key=CLASS_KEY))
+            elif text[begin] == "[" and may_be_json and (begin == start or len(text) - at > _WORTH_SKIPPING):
+                at, may_be_json = _skip_objects(text, at, members, recall or Cache(0))
+        elif not open_containers:
             return outermost, end
     for _, position in open_containers:
         position.end = position.outer_end = at
@@ -109,23 +107,32 @@ def _skip_objects(text: str, at: int, members: list[Member], recall: Recall) -> 
     return at + text.startswith(",", at), True
 
 
-def _string(quoted: str, start: int) -> tuple[str, Position]:
-    codec = DOUBLE_QUOTED if quoted[0] == '"' else SINGLE_QUOTED
-    raw = quoted[1:-1]
-    return codec.decode(raw) if "\\" in raw else raw, Position(start + 1, start + len(quoted) - 1, codec)
-
-
-def _word(word: str, start: int) -> Position:
-    return Position(start, start + len(word))
-
-
-def _scalar(form: str, raw: str, before: str) -> tuple[Any, Codec]:
+def _scalar(text: str, match: re.Match[str], is_all_of_text: bool) -> tuple[Any, Position]:
+    form = match.lastgroup or ""
+    begin, end = match.span(form)
+    raw = text[begin:end]
+    if form == "cut":
+        # A stray quote after a bracket in prose is no sign of a cut.
+        is_cut = bool(match[_KEY]) or (is_all_of_text and begin > 8)
+        codec = QUOTED[raw[0]]
+        return codec.decode(raw[1:]), Position(begin + 1, end, codec, match, begin, end, is_cut)
+    if form == "date":
+        inside = begin + raw.index("(") + 1
+        return text[inside : end - 1], Position(inside, end - 1, LITERAL, match, begin, end)
+    raw, codec = raw.rstrip(), LITERAL
+    value: Any
     if form == "numbers":
-        numbers = raw[1:-1].replace(",", " ").split()
-        could_be_bytes = len(numbers) >= 64 or "Buffer" in before
-        if could_be_bytes and all(number.isdecimal() and int(number) < 256 for number in numbers):
-            return bytes(map(int, numbers)), LITERAL
-        return float(len(numbers)), LITERAL  # an embedding: no number in it is long enough to be an id
-    if number := _NUMBER.fullmatch(raw):
-        return int(raw) if number[1] else raw if raw.isdecimal() else float(raw), LITERAL
-    return None if raw in _NOTHING else raw, VERBATIM
+        value = _bytes_or_vector(raw, text[max(0, begin - 40) : begin])
+    elif number := _NUMBER.fullmatch(raw):
+        value = int(raw) if number[1] else raw if raw.isdecimal() else float(raw)
+    else:
+        value, codec = None if raw in _NOTHING else raw, VERBATIM
+    return value, Position(begin, begin + len(raw), codec, match, begin, begin + len(raw))
+
+
+def _bytes_or_vector(raw: str, before: str) -> bytes | float:
+    numbers = raw[1:-1].replace(",", " ").split()
+    could_be_bytes = len(numbers) >= 64 or "Buffer" in before
+    if could_be_bytes and all(number.isdecimal() and int(number) < 256 for number in numbers):
+        return bytes(map(int, numbers))
+    return float(len(numbers))  # an embedding: no number in it is long enough to be an id

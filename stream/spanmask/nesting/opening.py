@@ -15,10 +15,10 @@ from spanmask.nesting.urls import URL, read_url, url_within
 MAX_BASE64_CHARACTERS = 4096
 
 _LITERAL = r"""\{\s*(?:["']|[\w$]+\s*[:=])|\[\s*(?:["'{\[]|\d+\s*,)|\b[A-Za-z_][\w.]*\(\s*\w+="""
-_BASE64 = r"[A-Za-z0-9+/_-]{11,}={1,2}|[A-Za-z0-9+/_-]{16,}"
+_base64s = re.compile(rb"[A-Za-z0-9+/_-]{11,}+={0,2}")
 _SIGNS = (_LITERAL, URL, r"[A-Za-z0-9+/_-]{8}[a-z0-9][A-Z][A-Za-z0-9+/_-]*=|[a-z0-9][A-Z][A-Za-z0-9+/_-]{10}")
 _signs_in = folded_set(_SIGNS).Match
-_literals, _urls, _base64s = map(folded_regex, (_LITERAL, URL, _BASE64))
+_literals, _urls = folded_regex(_LITERAL), folded_regex(URL)
 _starts_literal = re.compile(r"""\ufeff?\s*+(?=[{\["']|[A-Za-z_][\w.]*+\(\w++=)""").match
 
 

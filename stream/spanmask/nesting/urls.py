@@ -4,7 +4,7 @@ import re
 
 from spanmask.formats.document import Member
 from spanmask.nesting.codecs import URL_FORM, URL_PATH
-from spanmask.nesting.positions import Position, stretch
+from spanmask.nesting.positions import stretch
 
 _CHARACTER = r"""[^\s"'<>`\\\x80]"""
 _RUN = rf"(?:{_CHARACTER}|\b'\b)*"
@@ -16,7 +16,7 @@ _HEAD = re.compile(rf"{_SCHEME}(?:([^/?#:@]*+):(?!\d*+(?:[/?#]|$))([^?]*)@|([^/?
 _LEAD = re.compile(rf"[^?&%]{{0,200}}?(?=\b{_SCHEME})")
 _FORM_BODY = re.compile(r"[\w.\[\]%-]++=")
 _PATH = re.compile(r"[^?#&]*+")
-_PARAMETER = re.compile(r"(?:([^?#&=]++)=)?([^#&]*+)")
+_PARAMETER = re.compile(r"(?:(?P<key>[^?#&=]++)=)?([^#&]*+)")
 # Its own + has not been escaped, so it is no space.
 _is_unescaped = re.compile(r"\+\d|.*@").match
 
@@ -44,9 +44,6 @@ def read_url(text: str, start: int, end: int) -> list[Member]:
                 text, *parameter.span(2), URL_PATH if _is_unescaped(parameter[2]) else URL_FORM
             )
             if parameter[1]:
-                key, position.key = (
-                    URL_FORM.decode(parameter[1]),
-                    Position(parameter.start(), parameter.end(1), URL_FORM),
-                )
+                key, position.match = URL_FORM.decode(parameter[1]), parameter
             members.append((key, value, position))
     return members
