@@ -1,5 +1,6 @@
 import json
 import re
+from pathlib import Path
 
 import pytest
 
@@ -127,3 +128,12 @@ def test_the_digest_follows_meaning_not_layout(policy_file):
     clean = load_policy(policy_file("fields: {a: person}")).digest
     assert load_policy(policy_file("\ufeff# mine\r\n\r\nfields:\r\n  a: Person\r\n")).digest == clean
     assert load_policy(policy_file("fields: {a: keep}")).digest != clean
+
+
+def test_the_example_in_the_docs_works(mask_with):
+    page = (Path(__file__).parents[2] / "docs" / "policy.md").read_text("utf-8")
+    mask = mask_with(page.split("```yaml")[1].split("```")[0])
+    masked = mask.attributes({"app.requester": "Jo", "debug.dump": "x", "a": "MBR-123456 help@shop.example"})
+    assert masked.keys() == {"app.requester", "a"}
+    assert masked["app.requester"] == JO
+    assert re.fullmatch("MBR-[A-Z2-7]{12} help@shop.example", masked["a"])
