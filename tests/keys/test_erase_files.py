@@ -180,7 +180,7 @@ def test_a_missing_key_is_named_and_fails(tmp_path):
 
 
 def test_a_quoted_stamp_is_no_missing_key(tmp_path):
-    save(tmp_path, [line(prompt="spanmask.key_id: AAAAAAAA spanmask.scope run-AAAAAAAA-AAAAAAAAAAAAAAAA")])
+    save(tmp_path, [line(prompt="spanmask.key_id: AAAAAAAA spanmask.scope run-AAAAAAAAAAAAAAAA-AAAAAAAA")])
     assert erase(tmp_path).stderr == "Found no spans.\n"
 
 

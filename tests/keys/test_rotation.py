@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from spanmask.errors import ConfigError, KeyUnavailableError
+from spanmask.examiner import Examiner
 from spanmask.formats import DECODERS
 from spanmask.masker import Engine
 from spanmask.pseudonyms import keyring
@@ -39,11 +40,11 @@ def ring(old_key, **of_old):
         (lambda: keys(period="12h").key_at(NEW_YEAR, None), ("UARND45Y", "ACCT-KKWGYJ3WFNWM")),
         (
             lambda: Scope(reach="tenant").narrow(KEY, "Müller GmbH", "ignored"),
-            ("tenant-7IGN4XUG-EBI4OAKH7AOLUTM7", "ACCT-VX7CHJQW6TVW"),
+            ("tenant-EBIOAKHAOLUTMDLI-7IGN4XUG", "ACCT-ODP7HBUH6E72"),
         ),
         (
             lambda: Scope(reach="run").narrow(KEY, "ignored", "4BF92F3577B34DA6A3CE929D0E0E4736"),
-            ("run-7IGN4XUG-D27SWJ7SJXUMX533", "ACCT-DQ46YUP4ZEYJ"),
+            ("run-DSWJSJXUMXEITIOO-7IGN4XUG", "ACCT-4WFU66XC7JFQ"),
         ),
     ],
 )
@@ -167,3 +168,9 @@ def test_how_far_a_placeholder_reaches(scope, same_trace, same_tenant):
     assert first["spanmask.key_id"] == KEY.id
     stamped = scoped_key(KEY, first["spanmask.scope"]) if scope != "global" else KEY
     assert first["account_id"] == account(stamped)
+
+
+def test_no_stamp_looks_like_personal_data():
+    stamps = (Scope(reach="run").narrow(KEY, "", f"{number:032x}").scope for number in range(3000))
+    spans = DECODERS["json"](json.dumps([{"attributes": {"spanmask.scope": one}} for one in stamps]).encode())
+    assert [fields for _, _, fields in Examiner(POLICY).examine([spans])] == [[]] * 3000

@@ -88,7 +88,7 @@ class ClickHouseStore(Store):
             with contextlib.closing(answer):
                 for line in answer:
                     # A query that fails after its first rows ends with the error in their place.
-                    if not line.startswith(b"["):
+                    if not line.startswith(b"[") or line.startswith(b'["Code: '):
                         raise SpanmaskError("ClickHouse broke off its answer; its log says why")
                     yield json.loads(line.decode("utf-8", "replace"))
 

@@ -17,7 +17,7 @@ from spanmask.audit.stores import (
 from spanmask.errors import BadRecordError
 from spanmask.formats.avro_tree import leaves
 from spanmask.formats.document import KEY_ID_STAMP, Document, Item, Member
-from spanmask.pseudonyms.scopes import SCOPE_PATTERN, SCOPE_STAMP
+from spanmask.pseudonyms.scopes import SCOPE_PATTERN, SCOPE_STAMP, parent_id
 
 
 def _values_after(name: str, pattern: str) -> Callable[[bytes], list[bytes]]:
@@ -66,7 +66,8 @@ class RecordStore(Store):
                 seeming_scopes = _stamps_on(items, SCOPE_STAMP, SCOPE_PATTERN)
             scopes.update(seeming_scopes)
             self.unstamped += not seeming_ids
-        return {stamp.decode() for stamp in key_ids | {s for s in scopes if s.split(b"-")[1] in key_ids}}
+        stamps = (stamp.decode() for stamp in key_ids | scopes)
+        return {stamp for stamp in stamps if parent_id(stamp).encode() in key_ids}
 
     def _decoded(self, record: Stored) -> Document | None:
         try:

@@ -12,9 +12,10 @@ from pydantic import BaseModel, ConfigDict, Field
 from spanmask.pseudonyms.keys import Key
 
 SCOPE_STAMP = "spanmask.scope"
-SCOPE_PATTERN = "(?:tenant|run)-[A-Z2-7]{8}-[A-Z2-7]{16}"
+SCOPE_PATTERN = "(?:tenant|run)-[A-Z]{16}-[A-Z2-7]{8}"
 
 _MAX_REMEMBERED_NAME = 200
+_NO_DIGITS = str.maketrans("", "", "234567")
 
 
 class Scope(BaseModel):
@@ -37,11 +38,13 @@ def scoped_key(parent: Key, stamp: str) -> Key:
 
 def parent_id(stamp: str) -> str:
     """The key id in a scope's stamp. A key id stands for itself."""
-    return stamp.split("-")[1] if "-" in stamp else stamp
+    return stamp.rpartition("-")[2]
 
 
 def _narrowed(key: Key, reach: str, name: str) -> Key:
-    return scoped_key(key, f"{reach}-{key.id}-{key.token(f'scope/{reach}/{name}', 16)}")
+    # With digits, one stamp in 300 would pass for an IBAN and set off the tripwire.
+    letters = key.token(f"scope/{reach}/{name}", 52).translate(_NO_DIGITS)
+    return scoped_key(key, f"{reach}-{letters[:16]}-{key.id}")
 
 
 _remembered = lru_cache(maxsize=4096)(_narrowed)
