@@ -52,6 +52,7 @@ def test_placeholders_join_neither_with_the_store_nor_with_another_bundle(tmp_pa
         assert_keeps_the_bug_and_no_value(tmp_path / name, ".jsonl")
     found = [accounts(contents(tmp_path / name)) for name in ("store", "one", "two")]
     assert len(set().union(*found)) == 6
+    assert '"customer_name": "<person:' in spanmask("show", tmp_path / "one").stdout
 
 
 def test_manifest_format_is_pinned(tmp_path):

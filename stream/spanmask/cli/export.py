@@ -144,7 +144,7 @@ def _from_topic(
     topic: str, brokers: str | None, config_file: Path | None, format_name: str | None, runs: Runs
 ) -> list[Part]:
     # Files need no Kafka client.
-    from spanmask.audit.export_topic import messages_of
+    from spanmask.audit.topic_store import Topic
     from spanmask.audit.tripwire_consumer import watched_topics
     from spanmask.stage.config import Route, load_config
     from spanmask.stage.connection import Connection
@@ -167,7 +167,7 @@ def _from_topic(
     decode, suffix = decoder(route), ".pb" if route.format == "otlp-proto" else ".jsonl"
     parts = [Part.of(Path(name + suffix), route.format, []) for name in runs]
     unreadable = 0
-    for message in messages_of(connection, topic):
+    for message in Topic(connection, topic).messages("spanmask-export"):
         try:
             document = portable(decode(message.value(), message.headers() or ()))
         except BadRecordError:
