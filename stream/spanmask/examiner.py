@@ -15,7 +15,7 @@ from spanmask.detect.readings import Batch, Part, kept_distinct
 from spanmask.formats.document import Document, Item
 from spanmask.policy.loading import Policy
 
-_CONVERSATION_KEYS = ("gen_ai.conversation.id", "session.id")
+CONVERSATION_KEYS = ("gen_ai.conversation.id", "session.id")
 
 
 class Field(NamedTuple):
@@ -129,7 +129,7 @@ class Examiner:
         for _, plans in examination.documents:
             for plan in plans:
                 item = plan.item
-                ids = (item.trace_id, *map(item.attributes.get, _CONVERSATION_KEYS))
+                ids = (item.trace_id, *map(item.attributes.get, CONVERSATION_KEYS))
                 if names := [(plan.tenant, str(id_)) for id_ in ids if id_ and item.role != "resource"]:
                     if names != earlier:
                         self._memory.join(earlier := names)

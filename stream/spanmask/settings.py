@@ -23,12 +23,14 @@ def load_yaml(path: Path, model: type[Model], *, environment: bool = False) -> M
     try:
         loader = yaml.CSafeLoader(path.read_bytes())
         root = loader.get_single_node()
+        if root is None:
+            raise ConfigError(f"{path}: the file is empty")
         for node in _nodes(root, set()):
             if isinstance(node, yaml.MappingNode):
                 _refuse_repeated_keys(path, node)
             elif environment and isinstance(node, yaml.ScalarNode):
                 node.value = _fill(path, node)
-        return model.model_validate((loader.construct_document(root) if root else None) or {})
+        return model.model_validate(loader.construct_document(root))
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:
@@ -72,8 +74,8 @@ def _cause(model: type[BaseModel], fault: Any) -> str:
     return str(fault["msg"]).removeprefix("Value error, ")
 
 
-def _nodes(node: yaml.Node | None, seen: set[int]) -> Iterator[yaml.Node]:
-    if node is None or id(node) in seen:
+def _nodes(node: yaml.Node, seen: set[int]) -> Iterator[yaml.Node]:
+    if id(node) in seen:
         return
     seen.add(id(node))
     yield node

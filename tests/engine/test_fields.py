@@ -17,6 +17,8 @@ OBJECTS = [
     '{"properties": {"city": {"type": "string", "title": "City", "description": "Where they live"}}}',
     '{"x-api-key": "«secret:lantern walrus»", "max_tokens": 768, "Authorization": "Bearer «secret:abc»"}',
     '{"version": "6.2.14.3", "tracking_number": "4111111111111111", "server": {"address": "db.internal"}}',
+    '{"first_name": "«person:<b>Jo</b>\\n2⇒<b>Jo</b>\n2»", "tel": "«phone:555 0122 (work)»", "city": "«address:bath»"}',
+    '{"name": "send_mail", "email": "«email:jo.okafor»"}',
     '{"session_id": "chat:«email:a@b.org»"}',
     '{"«email:A@b.org»": 1, "«email:a@b.org»~2": 2}',
 ]

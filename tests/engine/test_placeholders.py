@@ -81,3 +81,8 @@ def test_a_lookalike_placeholder_is_not_trusted_without_our_stamp(mask, stamp):
 def test_the_rest_of_a_stamped_span_is_still_examined(mask):
     masked = mask.attributes({"note": "ACCT-S66LFYJX56NH a@b.org", "spanmask.key_id": KEY.id})
     assert masked["note"] == f"ACCT-S66LFYJX56NH {placeholder('email', 'a@b.org')}"
+
+
+def test_a_stamp_that_looks_like_an_order_is_no_finding(mask):
+    mask.attributes({"spanmask.key_id": "ORD2345A"})
+    assert not mask.tally.findings

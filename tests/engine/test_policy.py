@@ -115,6 +115,7 @@ def test_unlisted_fields_can_be_tokenised(mask_with):
         ("kinds:\n  k: {format: 'K-'}", r"needs \{token\}"),
         ("kinds:\n  email: {canonical: exact}", "is fixed"),
         ("unlisted: allow", r":1: unlisted: .*'scan', 'tokenise' or 'drop'"),
+        ("# nothing\n", "is empty"),
         ("fields: [\n", "not valid YAML"),
         (b"leave: [\xe9]", "not UTF-8"),
     ],

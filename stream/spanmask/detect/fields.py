@@ -9,7 +9,10 @@ from spanmask.policy.places import Guess
 Test = Callable[[str], object]
 
 _AUTHORISATION_SCHEME = re.compile(r"(?i:bearer|basic|token) +(?=\S)")
-_NO_VALUE = frozenset({"", "none", "null", "nil", "n/a", "na", "unknown", "undefined", "true", "false"})
+_NO_VALUE = frozenset(
+    {"", "none", "null", "nil", "n/a", "unknown", "undefined", "true", "false"}
+    | {"enabled", "disabled", "visible", "hidden", "required", "optional"}
+)
 _SCHEMA_TYPES = frozenset({"string", "str", "integer", "int", "number", "object", "array", "boolean"})
 
 
@@ -27,24 +30,25 @@ def _is_full_name(value: str) -> bool:
     return is_titled and bool(_is_name(value)) and is_unusual(value)
 
 
-_is_name = _is(r"(?![a-z]+_)[^\d@/:=<>(){}\[\]\n]{1,100}")
+_is_name = _is(r"[^\d@/:=<>(){}\[\]\n]{1,100}")
 _is_token = _is(r"\S{1,200}")
 _is_reference = _is(r"(?=\D*+\d)[\w#./:-]{1,64}(?: [\d-]{1,12}){0,6}")
-_is_digits = _is(r"(?=(?:\D*+\d){4})[\d\s().+*xX•/-]{4,40}(?:(?i:ext)\.? ?\d{1,6})?")
 _is_host_or_path = _is(r"\S*[a-zA-Z]\.[a-z]\S*|\d+(?:\.\d+){3}(?::\d+)?|localhost\S*|0x\w+|/\S*|\S*::\S*")
-_ANY = _is(r"(?s).{1,4000}")
+_is_short = _is(r"(?s).{1,200}")
+_is_short_with_digits = _is(r"(?s)(?=(?:\D*+\d){4}).{4,100}")
+# A name is believed unless the value clearly is something else, such as a paragraph, which is then scanned.
 _BY_NAME: dict[str, Test] = {
-    "account": _is(r"[\w#./:-]{1,64}(?: [\d-]{1,12}){0,6}"),
-    "order": _is(r"[\w#./:-]{1,64}(?: [\d-]{1,12}){0,6}"),
-    "user_id": _is(r".{1,200}"),
-    "email": _is(r"[^\s,;<>]{1,200}@[^\s,;<>]{0,200}"),
-    "phone": _is_digits,
-    "person": _is_name,
-    "address": lambda value: len(value) < 500 and not _is_host_or_path(value) and value not in ORDINARY,
-    "dob": _is(r"(?=\D*+\d).{1,60}"),
-    "card": _is_digits,
-    "iban": _is(r"(?=\D*+\d)[\w *-]{4,50}"),
-    "national_id": _is(r"(?=\D*+\d)[\w ./*-]{4,40}"),
+    "account": _is_short,
+    "order": _is_short,
+    "user_id": _is_short,
+    "email": lambda value: _is_token(value) and value.count("@") < 2 and ("@" in value or is_unusual(value)),
+    "phone": _is_short_with_digits,
+    "person": _is_short,
+    "address": lambda value: len(value) < 500 and not _is_host_or_path(value),
+    "dob": lambda value: len(value) < 100 and value not in ORDINARY,
+    "card": _is_short_with_digits,
+    "iban": _is_short_with_digits,
+    "national_id": _is_short_with_digits,
     "ip": lambda _: False,  # the name only says that it is no street; the pattern knows which to leave
 }
 _BY_HINT: dict[str, Test] = {
@@ -63,7 +67,7 @@ def first_that_fits(guesses: tuple[Guess, ...], value: str) -> Guess | None:
     if value.lower() in _NO_VALUE or value in _SCHEMA_TYPES:
         return None
     for guess in guesses:
-        if (_BY_HINT if guess.is_hint else _BY_NAME).get(guess.treatment, _ANY)(value):
+        if (_BY_HINT if guess.is_hint else _BY_NAME).get(guess.treatment, bool)(value):
             return guess
     return None
 

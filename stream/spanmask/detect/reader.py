@@ -24,6 +24,7 @@ from spanmask.nesting.opening import open_literal, open_prose
 from spanmask.nesting.positions import Position, TooDeepError
 from spanmask.policy.loading import Policy
 from spanmask.policy.places import Guess
+from spanmask.pseudonyms.scopes import SCOPE_PATTERN
 
 CACHE_BYTES = 96 * 2**20
 
@@ -32,6 +33,7 @@ _MAX_REMEMBERED_KEYS = 10_000
 _MAX_HARMLESS = 16
 _EXAMINING = ("scan", "keep", "open")
 _is_plain_key = re.compile(r"[\w$.:/-]{0,100}").fullmatch
+_is_stamp = re.compile(f"[A-Z2-7]{{8}}|[0-9a-f]{{8}}|{SCOPE_PATTERN}").fullmatch
 _cut_tail = re.compile(r"(?:(?<=\s)|^)(?:\S*[\dA-Z@_\x80-\U0010ffff]\S*)(?: [\d(+-]\S*){0,8} ?\Z").search
 
 _by_position = attrgetter("position.start")
@@ -106,7 +108,7 @@ class Reader:
             )
             if needs_siblings and key:
                 owners = self._owners(members, place) if owners is None else owners
-                if guesses := siblings.guesses(key, members, owners, places):
+                if guesses := siblings.guesses(key, value, members, owners, places):
                     child, harmless = places.with_guesses(child, guesses), set()
             if type(value) is list:
                 if is_entered:
@@ -204,6 +206,8 @@ class Reader:
             slots = self._inner_slots(members, number, depth)
             is_all_dropped = slots and slots[0][0] is DROP and slots[0][3] is members
             return DROP if is_all_dropped else _container(text, slots)
+        if place.rule.startswith("spanmask.") and _is_stamp(text):  # a key id can look like an IBAN
+            return Reading(text, [])
         treatment, rule = place.action, place.rule or "unlisted"
         if place.guesses and (guess := self._guess(place.guesses, text.strip())):
             treatment, _, rule = guess

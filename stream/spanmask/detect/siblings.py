@@ -25,11 +25,14 @@ def matter_to(key: str, place: Place) -> bool:
     return key.lower() == "value" or (key.rpartition(".")[2].lower() == "name" and not place.guesses)
 
 
-def guesses(key: str, members: list[Member], owners: dict[str, Guess], places: Places) -> tuple[Guess, ...]:
+def guesses(
+    key: str, value: object, members: list[Member], owners: dict[str, Guess], places: Places
+) -> tuple[Guess, ...]:
     if key.lower() == "value":
         return places.named(_label_of_value(members))
     prefix = key.rpartition(".")[0]
-    return (owners[prefix],) if prefix in owners else ()
+    is_identifier = type(value) is str and "_" in value and value.isidentifier() and value.islower()
+    return (owners[prefix],) if prefix in owners and not is_identifier else ()
 
 
 def _label_of_value(members: list[Member]) -> str:
