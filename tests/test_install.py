@@ -42,7 +42,8 @@ def installed(tmp_path_factory):
             assert name in allowed
             (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, source / target)
     shutil.rmtree(source)
-    return environment / "bin"
+    yield environment / "bin"
+    shutil.rmtree(folder)  # half a gigabyte, which pytest would keep
 
 
 def assert_demo_and_mask_work(spanmask, folder):
