@@ -137,14 +137,23 @@ def test_sigterm_drains_so_that_nothing_is_repeated(deployment, kafka):
     assert numbers(kafka.consume(deployment.masked)) == list(range(40_000))
 
 
-def test_lag_leaves_with_a_revoked_partition(deployment):
-    deployment.configure(deployment.route(2, raw_config={"retention.ms": 3_600_000}))
+def test_a_rebalance_repeats_nothing_and_lag_leaves_with_the_partition(deployment, kafka):
+    deployment.configure(
+        deployment.route(2, raw_config={"retention.ms": 3_600_000}), limits={"session": "10s"}
+    )
     first = deployment.start()
     first.wait_until(lambda: len(first.samples("spanmask_lag_seconds")) == 2)
     first.wait_until(lambda: first.metric("spanmask_raw_retention_seconds") == 3600)
-    second = deployment.start()
-    second.wait_until(lambda: len(second.samples("spanmask_lag_seconds")) == 1)
-    first.wait_until(lambda: len(first.samples("spanmask_lag_seconds")) == 1)
+    second, sent = deployment.start(), 0
+    while not second.metric("spanmask_spans_total"):
+        kafka.produce(
+            deployment.raw, [{"value": span(n), "partition": n % 2} for n in range(sent, sent + 100)]
+        )
+        sent += 100
+        assert second.popen.poll() is None
+    second.wait_until(lambda: sum(each.metric("spanmask_spans_total") for each in (first, second)) >= sent)
+    assert [len(each.samples("spanmask_lag_seconds")) for each in (first, second)] == [1, 1]
+    assert sorted(numbers(kafka.consume(deployment.masked))) == list(range(sent))
 
 
 def test_a_missing_destination_stops_it_at_start(deployment):

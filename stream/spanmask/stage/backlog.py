@@ -6,10 +6,8 @@ from contextlib import suppress
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 
 from spanmask.errors import SpanmaskError
-from spanmask.stage.cluster import QUIET, advise, committed
+from spanmask.stage.cluster import PATIENCE_SECONDS, QUIET, advise, committed
 from spanmask.stage.config import Config
-
-PATIENCE_SECONDS = 30
 
 
 class Backlog:

@@ -1,7 +1,7 @@
 """Questions to the brokers about topics, and what to do when they do not answer."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -12,6 +12,7 @@ from confluent_kafka.cimpl import NewTopic
 from spanmask.errors import SpanmaskError
 from spanmask.stage.connection import Connection
 
+PATIENCE_SECONDS = 60
 # Failures reach us through callbacks. librdkafka would also print each, unstructured, many times a second.
 QUIET: dict[str, Any] = {"logger": logging.getLogger("librdkafka"), "log_level": 2}
 ADVICE = {
@@ -79,6 +80,20 @@ def committed(consumer: Consumer, partitions: list[TopicPartition], attempts: in
         if (event := consumer.poll(0)) is not None and (refusal := event.error()):
             raise SpanmaskError(f"cannot read the group's offsets: {advise(refusal)}")
     raise SpanmaskError("the group's coordinator does not answer: is the topic __consumer_offsets healthy?")
+
+
+def read_until(consumer: Consumer, start: TopicPartition, end: int) -> Iterator[Any]:
+    """A partition's messages before the offset `end`. The consumer has `enable.partition.eof` set."""
+    consumer.assign([start])
+    while True:
+        message: Any = consumer.poll(PATIENCE_SECONDS)
+        if message is None:
+            raise SpanmaskError(f"{start.topic} gave nothing for {PATIENCE_SECONDS} seconds")
+        if message.error() and message.error().code() != KafkaError._PARTITION_EOF:
+            raise KafkaException(message.error())
+        if message.error() or message.offset() >= end:
+            return
+        yield message
 
 
 def retention_seconds(settings: Mapping[str, str]) -> float | None:

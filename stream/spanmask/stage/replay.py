@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from itertools import groupby, islice
 from typing import Any
 
-from confluent_kafka import OFFSET_STORED, Consumer, KafkaError, KafkaException, TopicPartition
+from confluent_kafka import OFFSET_STORED, Consumer, KafkaException, TopicPartition
 from pydantic import ValidationError
 
 from spanmask.errors import SpanmaskError
-from spanmask.stage.cluster import QUIET, advise
+from spanmask.stage.cluster import PATIENCE_SECONDS, QUIET, advise, read_until
 from spanmask.stage.dead_letters import DeadLetter
 from spanmask.stage.lanes import Lanes
 from spanmask.stage.logs import log
@@ -20,7 +20,6 @@ from spanmask.stage.work import Work
 
 LETTERS_AT_ONCE = 1000
 WORTH_A_SEEK = 100  # offsets
-PATIENCE_SECONDS = 60
 
 
 class Replay:
@@ -45,7 +44,7 @@ class Replay:
                     for number in range(topics[topic])
                 }
                 for (topic, number), end in ends.items():
-                    messages = _read(letters, TopicPartition(topic, number, OFFSET_STORED), end)
+                    messages = read_until(letters, TopicPartition(topic, number, OFFSET_STORED), end)
                     while batch := list(islice(messages, LETTERS_AT_ONCE)):
                         self._replay(raw, batch, topics)
                         letters.commit(message=batch[-1], asynchronous=False)
@@ -104,22 +103,9 @@ def _fetch(consumer: Consumer, topic: str, number: int, offsets: list[int]) -> I
         runs[-1].append(offset)
     for run in runs:
         wanted = set(run)
-        for message in _read(consumer, TopicPartition(topic, number, run[0]), run[-1] + 1):
+        for message in read_until(consumer, TopicPartition(topic, number, run[0]), run[-1] + 1):
             if message.offset() in wanted:
                 headers = message.headers() or ()
                 yield Record(
                     message.offset(), message.timestamp()[1], message.key(), message.value(), headers
                 )
-
-
-def _read(consumer: Consumer, start: TopicPartition, end: int) -> Iterator[Any]:
-    consumer.assign([start])
-    while True:
-        message: Any = consumer.poll(PATIENCE_SECONDS)
-        if message is None:
-            raise SpanmaskError(f"{start.topic} gave nothing for {PATIENCE_SECONDS} seconds")
-        if message.error() and message.error().code() != KafkaError._PARTITION_EOF:
-            raise KafkaException(message.error())
-        if message.error() or message.offset() >= end:
-            return
-        yield message
