@@ -2,10 +2,11 @@ import datetime
 import enum
 import json
 import os
+import re
 import subprocess
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import pytest
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
@@ -165,6 +166,25 @@ def test_ending_a_span_does_not_wait_for_the_recogniser(monkeypatch):
     assert not app.exporter.get_finished_spans()
     release.set()
     assert [span.attributes["note"].count("<person:") for span in app.exported()] == [1, 1]
+
+
+def test_the_recogniser_reads_what_the_stage_would_give_it(monkeypatch):
+    def find_ann(_, texts):
+        asked.extend(texts)
+        answer = Future()
+        answer.set_result(
+            [[(*m.span(), "person", 0.5) for m in re.finditer("Ann|com Zed", t)] for t in texts]
+        )
+        return answer
+
+    asked, note = [], f"Ann wrote from {EMAIL} Zed, and ACCT-4471902 is for Ann"
+    monkeypatch.setattr(InProcess, "submit", find_ann)
+    app = App(Masker(key=KEY))
+    app.span(note=note)
+    masked = app.exported()
+    assert note in asked
+    assert masked[0].attributes["note"].count("<person:") == 3
+    assert trees(encode_spans(masked).SerializeToString()) == through_the_stage(app.raw.get_finished_spans())
 
 
 def broken(*_):

@@ -4,12 +4,13 @@ import os
 import threading
 import time
 import weakref
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, overload
 
-from spanmask.detect.entities import Recognised, Recogniser
+from spanmask.detect.entities import Recogniser
+from spanmask.detect.known import Lesson
 from spanmask.detect.pool import open_recogniser
 from spanmask.formats.document import KEY_ID_STAMP, POLICY_STAMP
 from spanmask.formats.json_records import document_of
@@ -19,6 +20,7 @@ from spanmask.pseudonyms.keys import FixedKey, Key, KeySource
 from spanmask.pseudonyms.scopes import SCOPE_STAMP, Scope
 from spanmask.pseudonyms.sources import KeySettings, open_keys
 from spanmask.sdk.entries import Entries, Entry, Tree, plain
+from spanmask.sdk.recognising import ORIGINALS, AfterFirstPass
 
 
 class Masker:
@@ -41,13 +43,14 @@ class Masker:
         rules = load_policy(policy)
         keys: KeySource = FixedKey(Key(key)) if isinstance(key, bytes) else open_keys(key or KeySettings())
         keys.key_at(time.time(), None)  # a key service is then not called on a request's thread
+        self._keys = keys
         self.scope = scope = scope or Scope()
 
         def thorough() -> Engine:
             if not (recogniser and rules.recogniser.enabled):
                 return Engine(rules, keys, None, scope)
             opened = open_recogniser(rules.recogniser, workers)
-            engine = Engine(rules, keys, _FailingClosed(opened), scope)
+            engine = Engine(rules, keys, AfterFirstPass(opened, rules.kinds.values()), scope)
             # Not at exit, when the processors' last flush still needs it. Workers end with their parent.
             weakref.finalize(engine, _close_own, opened, os.getpid()).atexit = False
             opened.wait_ready()
@@ -88,8 +91,27 @@ class Masker:
     def second_pass(self, entries: Sequence[Entry], resources: Sequence[Tree]) -> None:
         """For the processors: masks all that is left, with or without a first pass."""
         document = Entries(entries, resources, self.scope.tenant_attribute)
-        self._thorough.use(lambda engine: engine.mask([document]))
+        earlier = ORIGINALS.set(self._originals(document))
+        try:
+            self._thorough.use(lambda engine: engine.mask([document]))
+        finally:
+            ORIGINALS.reset(earlier)
         document.tidy()
+
+    def _originals(self, document: Entries) -> dict[str, str]:
+        lessons: dict[Key, set[Lesson]] = defaultdict(set)
+        for item in document.items:
+            if item.lessons:
+                key = self._keys.key_at(item.start_nanos / 1e9 or None, None)
+                tenant = item.get(self.scope.tenant_attribute)
+                key = self.scope.narrow(key, "" if tenant is None else str(tenant), item.trace_id)
+                lessons[key].update(item.lessons)
+        # Of several spellings of one value, always the same one.
+        return {
+            kind.placeholder(key, text): text
+            for key, learnt in lessons.items()
+            for kind, text in sorted(learnt, key=lambda lesson: lesson[1])
+        }
 
 
 class _Guarded:
@@ -131,18 +153,3 @@ if hasattr(os, "register_at_fork"):
 def _close_own(recogniser: Recogniser, owner: int) -> None:
     if os.getpid() == owner:  # a forked child must leave its parent's workers alone
         recogniser.close()
-
-
-class _FailingClosed:
-    """Texts that the recogniser fails on are replaced whole, and their spans still go out."""
-
-    def __init__(self, recogniser: Recogniser) -> None:
-        self._recogniser, self.close = recogniser, recogniser.close
-
-    def submit(self, texts: list[str]) -> Future[Recognised]:
-        answer: Future[Recognised] = Future()
-        try:
-            answer.set_result(self._recogniser.submit(texts).result())
-        except Exception:
-            answer.set_result([None] * len(texts))
-        return answer
