@@ -12,10 +12,8 @@ from spanmask.detect.known import Known, Lesson
 from spanmask.detect.memory import Memory, Name
 from spanmask.detect.reader import DROP, Reader, Slot
 from spanmask.detect.readings import Batch, Part, kept_distinct
-from spanmask.formats.document import Document, Item
+from spanmask.formats.document import CONVERSATION_KEYS, Document, Item
 from spanmask.policy.loading import Policy
-
-CONVERSATION_KEYS = ("gen_ai.conversation.id", "session.id")
 
 
 class Field(NamedTuple):
@@ -157,9 +155,9 @@ class Examiner:
 
     def _lessons(self, plan: _Plan) -> set[Lesson]:
         lessons = set(plan.item.lessons)
-        for source in (*plan.slots, *plan.streams):
-            if (found := source[0].lessons) is None:
-                found = self._reader.concluder.lessons(source[0])
+        for reading in [slot[0] for slot in plan.slots] + [stream.reading for stream in plan.streams]:
+            if (found := reading.lessons) is None:
+                found = self._reader.concluder.lessons(reading)
             if found:
                 lessons |= found
         return lessons

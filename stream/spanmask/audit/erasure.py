@@ -8,7 +8,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from spanmask.audit.placeholders import Tokens, stamped_keys
-from spanmask.audit.stores import CONVERSATION_KEYS, Entry, Store
+from spanmask.audit.stores import Entry, Store
+from spanmask.formats.document import CONVERSATION_KEYS
 from spanmask.pseudonyms.keyring import Keyring
 from spanmask.pseudonyms.values import RealValue
 

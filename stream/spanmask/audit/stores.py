@@ -9,7 +9,6 @@ from ahocorasick_rs import BytesAhoCorasick
 
 from spanmask.formats.avro_values import Leaf
 
-CONVERSATION_KEYS = ("gen_ai.conversation.id", "session.id")
 KEY_ID_PATTERN = "[A-Z2-7]{8}"
 
 

@@ -2,6 +2,7 @@
 
 import functools
 import re
+import string
 from collections.abc import Iterator, Sequence
 from itertools import compress, count, repeat
 from typing import NamedTuple
@@ -22,7 +23,8 @@ _DIGITS = re.compile(r"\d+")
 _DECIMAL = re.compile(r"(?<![\d.])\d++\.\d++\Z|\d\.\d{6}")
 _GAP = re.compile(r"[\s_.,+'’/#-]{0,3}|[^\w\s]")
 _NOT_WORTH_KNOWING = frozenset({"media", "text", "key", "ip"})
-_PARTICLES = frozenset(
+_JOINER = re.compile("[_.-]")
+_NO_NAME_ALONE = frozenset(
     [
         "de",
         "da",
@@ -47,9 +49,7 @@ _PARTICLES = frozenset(
         "sr",
         "st",
     ]
-)
-_TITLES = frozenset(
-    [
+    + [
         "mr",
         "mrs",
         "ms",
@@ -66,6 +66,7 @@ _TITLES = frozenset(
         "hello",
         "thanks",
     ]
+    + list(string.ascii_lowercase + string.digits)
 )
 _GRAMMAR = frozenset(
     [
@@ -126,7 +127,8 @@ class Known:
         anchors = self.anchors
         for lesson in sorted(lessons - self.lessons, key=_in_fixed_order):
             self.lessons.add(lesson)
-            for words, anchor, spelling, mark in _spellings(*lesson):
+            mark = hash(lesson)
+            for words, anchor, spelling in _spellings(*lesson):
                 if not words:
                     self.numbers.setdefault(anchor, spelling)
                 elif words not in self.spellings or self.spellings[words].rank > spelling.rank:
@@ -141,35 +143,35 @@ def _in_fixed_order(lesson: Lesson) -> tuple[str, str]:
 
 
 @functools.lru_cache(4096)
-def _spellings(kind: Kind, value: str) -> list[tuple[Words, str, Spelling, int]]:
-    """Each spelling's words (none for a number), its anchor, and its share of the anchor's hash."""
-    if kind.name in _NOT_WORTH_KNOWING:
+def _spellings(kind: Kind, value: str) -> list[tuple[Words, str, Spelling]]:
+    """Each spelling's words (none for a number), and its anchor."""
+    name = kind.name
+    if name in _NOT_WORTH_KNOWING:
         return []
-    whole, part = Spelling(kind, value), Spelling(kind, value, Rank.KNOWN_PART)
-    words = tuple(plain_words(value))
-    canonical = kind.canonical(value)
-    forms = [(words, whole)]
-    if kind.name == "person":
+    if name == "person":
         forms = _name_forms(kind, value)
-    elif kind.name == "email":
-        name = tuple(
-            word for word in plain_words(value.partition("@")[0].partition("+")[0]) if word.isalpha()
-        )
-        is_name = len(name) == 2 and min(map(len, name)) > 2 and not ORDINARY.issuperset(name)
-        forms = [(name, Spelling(BUILT_IN_KINDS["person"], " ".join(name)))] if is_name else []
-    elif kind.name == "dob":
-        forms = [(form, whole) for form in _date_forms(value) or [words] if len(form) > 2]
-    elif kind.name == "address" and len(words) == 1 and words[0].isalpha():
-        forms = [(words, part)]
-    elif canonical.isdecimal() and kind.name != "address" and len(canonical) >= _MIN_DIGITS:
-        key = _number_key(canonical)
-        return [((), key, whole, hash((key, whole)))]
-    elif kind.name in ("account", "order", "iban", "national_id"):
-        forms.append(((canonical.lower(),), whole))
+    elif name == "email":
+        forms = _name_in_email(value)
+    elif name == "dob":
+        whole = Spelling(kind, value)
+        forms = [(form, whole) for form in _date_forms(value) or [tuple(plain_words(value))] if len(form) > 2]
+    elif name == "address":
+        words = tuple(plain_words(value))
+        is_one_word = len(words) == 1 and words[0].isalpha()
+        is_distinctive = len("".join(words)) > 3 or not value.isascii()
+        forms = [
+            (words, Spelling(kind, value, Rank.KNOWN_PART if is_one_word else Rank.KNOWN))
+        ] * is_distinctive
+    elif (canonical := kind.canonical(value)).isdecimal() and len(canonical) >= _MIN_DIGITS:
+        return [((), _number_key(canonical), Spelling(kind, value))]
+    else:
+        both = {tuple(plain_words(value)), tuple(plain_words(canonical))}
+        distinctive = (words for words in both if len("".join(words)) > 4 and not ORDINARY.issuperset(words))
+        forms = [(words, Spelling(kind, value)) for words in distinctive]
     return [
-        (form, max(form, key=_rarity), spelling, hash((form, spelling)))
-        for form, spelling in forms
-        if 0 < len(form) <= _MAX_WORDS and _is_distinctive(form, spelling)
+        (words, words[0] if len(words) == 1 else max(words, key=_rarity), spelling)
+        for words, spelling in forms
+        if 0 < len(words) <= _MAX_WORDS
     ]
 
 
@@ -177,13 +179,22 @@ def _name_forms(kind: Kind, value: str) -> list[tuple[Words, Spelling]]:
     last, comma, first = value.partition(",")
     value = f"{first.strip()} {last}" if comma else value
     names = [name for word in value.split() if (name := tuple(plain_words(word)))]
-    whole, turned, part = (Spelling(kind, value, r) for r in (Rank.KNOWN, Rank.KNOWN_TURNED, Rank.KNOWN_PART))
-    turns = range(len(names)) if 1 < len(names) < 7 else ()
-    forms = [(sum(names[turn:] + names[:turn], ()), turned if turn else whole) for turn in turns]
-    if len(names) > 2:
-        forms += [(names[0] + names[-1], part), (names[-2] + names[-1], part)]
-    pieces = [tuple(plain_words(piece)) for piece in re.split(r"[\s_.-]+", value)]
-    return forms + [(name, part) for name in (*names, *pieces) if "".join(name) not in _PARTICLES | _TITLES]
+    forms = []
+    if 1 < len(names) < 7:
+        turned = Spelling(kind, value, Rank.KNOWN_TURNED)
+        forms = [(sum(names[turn:] + names[:turn], ()), turned) for turn in range(1, len(names))]
+        forms.append((sum(names, ()), Spelling(kind, value)))
+    parts = [names[0] + names[-1], names[-2] + names[-1], *names] if len(names) > 2 else names
+    if _JOINER.search(value):
+        parts += [tuple(plain_words(piece)) for word in value.split() for piece in _JOINER.split(word)]
+    part = Spelling(kind, value, Rank.KNOWN_PART)
+    return forms + [(words, part) for words in parts if len(words) != 1 or words[0] not in _NO_NAME_ALONE]
+
+
+def _name_in_email(address: str) -> list[tuple[Words, Spelling]]:
+    name = tuple(filter(str.isalpha, plain_words(address.partition("@")[0].partition("+")[0])))
+    is_name = len(name) == 2 and min(map(len, name)) > 2 and not ORDINARY.issuperset(name)
+    return [(name, Spelling(BUILT_IN_KINDS["person"], " ".join(name)))] if is_name else []
 
 
 def _date_forms(value: str) -> list[Words]:
@@ -194,15 +205,6 @@ def _date_forms(value: str) -> list[Words]:
     pairs = [(month, day), (month.lstrip("0"), day.lstrip("0"))]
     pairs += [(spelt, day.lstrip("0")) for spelt in (name, name[:3])]
     return [form for m, d in pairs for form in ((year, m, d), (d, m, year), (m, d, year))]
-
-
-def _is_distinctive(words: Words, spelling: Spelling) -> bool:
-    joined = "".join(words)
-    if spelling.kind.name == "person":
-        return len(joined) > 1 or not joined.isascii()
-    if spelling.kind.name == "address":
-        return len(joined) > 3 or not joined.isascii()
-    return len(joined) > 4 and not ORDINARY.issuperset(words)
 
 
 def _rarity(word: str) -> tuple[bool, int]:

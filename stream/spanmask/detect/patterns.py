@@ -17,6 +17,7 @@ class Pattern(NamedTuple):
     # A simpler pattern that occurs wherever this one does. Long counted repeats multiply the states of the
     # automaton that all patterns share, so they stay out of it.
     sign: str = ""
+    shortest: int = 0  # no shorter text can hold it
 
 
 def _alone(regex: str) -> str:
@@ -44,7 +45,7 @@ _PROVIDER_KEYS = (
     r"|xox[a-z]-[\w-]{10,}|xapp-[\w-]{10,}|AIza[\w-]{30,}|ya29\.[\w.-]{20,}|SG\.[\w-]{16,}\.[\w-]{16,}"
     r"|(?:hf|npm|gsk|r8|whsec|shp[a-z]{2}|dop_v1|lsv2_[a-z]{2}|pcsk|sbp)_[A-Za-z0-9_]{24,}"
     r"|(?:xai|pplx|tvly|pypi|nvapi)-[\w-]{24,}|hv[sb]\.[\w-]{24,}|dapi[0-9a-f]{32}"
-    r"|[a-z]{2,12}[_-](?:live|test|prod|secret|key|sk|pat|token)[_-][A-Za-z0-9]{16,}"
+    r"|[a-z]+[_-](?:live|test|prod|secret|key|sk|pat|token)[_-][A-Za-z0-9]{16,}"
 )
 _NAME = r"(?:[A-Z][A-Za-z'-]*\.?|\d+(?:st|nd|rd|th))"
 _PARTICLE = r"(?:de|du|des|la|le|les|del|della|dei|di|da|do|dos|das|los|las) |[dl]'"
@@ -99,7 +100,8 @@ PATTERNS = (
         "media",
         rf"{_B64}{{200,}}=*|(?:{_B64}{{60,}}\r?\n){{3,}}{_B64}*=*",
         check.binary,
-        sign=f"{_B64}{{48}}",
+        sign="[a-z0-9][A-Z][A-Za-z0-9+/_-]{3}",
+        shortest=180,
     ),
     Pattern("binary", "media", r"(?s)^.*(?:\x00.*){3}|<Buffer(?: [0-9a-f]{2})+[^>]*>"),
     Pattern("private key", "secret", r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY.*?(?:-----END [A-Z ]*-----|\z)"),

@@ -14,7 +14,7 @@ from spanmask.detect.findings import DROPPED, Finding, Path, Rank, Value, resolv
 from spanmask.detect.labels import Labels
 from spanmask.detect.readings import Batch, Concluder, Part, Reading, replaced_whole
 from spanmask.detect.scanner import Scanner
-from spanmask.detect.words import ORDINARY, key_may_name_someone, may_name_someone, plain_words
+from spanmask.detect.words import ORDINARY, is_commonplace, key_may_name_someone, may_name_someone
 from spanmask.formats.document import Member
 from spanmask.formats.limits import MAX_DEPTH, MAX_TEXT_CHARACTERS
 from spanmask.nesting.codecs import BETWEEN_LITERALS, escapes_in
@@ -259,9 +259,7 @@ class Reader:
         # Ordinary words count as a known name only with a capital or in pairs, and never in a key or a code.
         is_short_word = len(text) < 40 and (not reading.is_prose or (text.isalpha() and text.islower()))
         is_short_word &= " " not in text
-        reading.is_searched = bool(reading.asked) or not (
-            is_short_word and ORDINARY.issuperset(plain_words(text))
-        )
+        reading.is_searched = bool(reading.asked) or not (is_short_word and is_commonplace(text))
         return reading
 
     def _ask(self, text: str) -> tuple[Batch, int]:

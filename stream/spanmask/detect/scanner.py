@@ -1,6 +1,9 @@
 """Runs the patterns of a policy over one text."""
 
+import functools
+import re
 from collections.abc import Iterator, Mapping, Sequence
+from operator import attrgetter
 from typing import Any
 
 import re2
@@ -11,8 +14,9 @@ from spanmask.nesting.folding import fold, folded_regex, folded_set
 from spanmask.policy.model import QUIET_RE2
 from spanmask.pseudonyms.kinds import Kind
 
-# Any long number passes a checksum now and then, so against a field's name these prove nothing.
-_DOUBTFUL_SHAPES = frozenset({"card", "national_id"})
+_is_uuid_or_time = re.compile(
+    rb"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|20\d\d-\d\d-\d\dT[\d:.]{5,18}(?:Z|[+-]\d\d:?\d\d)?"
+).fullmatch
 
 
 class Scanner:
@@ -32,19 +36,23 @@ class Scanner:
 
     def shape_of(self, text: str, expected: str) -> Value | None:
         """The value, if all of the text has a shape that names a kind other than the expected one."""
-        findings = self.scan(text, fold(text), _DOUBTFUL_SHAPES | {expected}, Rank.SHAPE)
-        findings.sort(key=lambda finding: isinstance(finding.value, Value) and finding.value.rank)
-        whole = (f.value for f in findings if f.end - f.start == len(text))
-        return next((value for value in whole if isinstance(value, Value)), None)
+        shapes = [
+            finding.value
+            for finding in self.scan(text, fold(text), _doubtful_and(expected), Rank.SHAPE)
+            if finding.end - finding.start == len(text) and isinstance(finding.value, Value)
+        ]
+        return min(shapes, key=attrgetter("rank")) if shapes else None
 
     def scan(
         self, text: str, folded: bytes, never: frozenset[str], last: Rank = Rank.RECOGNISED
     ) -> list[Finding]:
         """All matches, which may overlap."""
         findings = []
-        for index in sorted(self._occurring(folded) or ()):
+        occurring = None if _is_uuid_or_time(folded) else self._occurring(folded)
+        for index in sorted(occurring) if occurring else ():
             pattern, regex = self._patterns[index]
-            if pattern.rank > last or (pattern.kind in never and pattern.rank is not Rank.PLACEHOLDER):
+            is_exempt = pattern.kind in never and pattern.rank is not Rank.PLACEHOLDER
+            if is_exempt or pattern.rank > last or pattern.shortest > len(text):
                 continue
             kind, group = self._kinds[pattern.kind], regex.groups
             for match in regex.finditer(folded):
@@ -74,6 +82,12 @@ class Scanner:
         for match in self._leave.finditer(_without_surrogates(text)):
             left[match.start() : match.end()] = b"\1" * len(match[0])
         return [finding for finding in findings if left.find(0, finding.start, finding.end) >= 0]
+
+
+@functools.cache
+def _doubtful_and(kind: str) -> frozenset[str]:
+    # Any long number passes a checksum now and then, so against a field's name these prove nothing.
+    return frozenset({"card", "national_id", kind})
 
 
 def _without_surrogates(text: str) -> str:

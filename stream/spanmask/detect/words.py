@@ -13,6 +13,23 @@ ORDINARY = frozenset(Path(__file__).with_name("ordinary_words.txt").read_text("u
 _MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0981-\u0df3"
 WORD = re.compile(rf"((?:[^\W_{UNSPACED}]++|[{_MARKS}])++|[{UNSPACED}])")
 
+_JARGON = frozenset(
+    [
+        "api",
+        "args",
+        "db",
+        "http",
+        "json",
+        "kwargs",
+        "llm",
+        "metadata",
+        "sdk",
+        "sku",
+        "telemetry",
+        "url",
+        "uuid",
+    ]
+)
 _ASCII_WORD = re.compile("([A-Za-z0-9]+)")
 _ASCII_WORDS = bytes(c if chr(c).isascii() and chr(c).isalnum() else 32 for c in range(256)).lower()
 _ACCENTS = dict.fromkeys(range(0x300, 0x370)) | str.maketrans("łøđı", "lodi")
@@ -36,6 +53,11 @@ def plain_words(text: str) -> list[str]:
 def word_edges(text: str) -> list[int]:
     """The start and the end of each of its `plain_words`, in one flat list."""
     return list(accumulate(map(len, (_ASCII_WORD if text.isascii() else WORD).split(text))))
+
+
+def is_commonplace(text: str) -> bool:
+    """Whether it has only words that, in a key or a code, no known value is made of."""
+    return all(w in ORDINARY or w in _JARGON or (len(w) < 4 and w.isdigit()) for w in plain_words(text))
 
 
 def may_name_someone(text: str) -> bool:

@@ -13,12 +13,14 @@ class Key:
     def __init__(self, secret: bytes, scope: str = "") -> None:
         if len(secret) < MIN_KEY_BYTES:
             raise ConfigError(f"the key has {len(secret)} bytes and needs {MIN_KEY_BYTES} (64 hex digits)")
-        self._secret = secret
+        self._keyed = hmac.new(secret, digestmod="sha256")
         self.id = self.token("key-id", 8)
         self.scope = scope  # the stamp of a tenant's or a run's key
 
     def mac(self, message: str) -> bytes:
-        return hmac.digest(self._secret, message.encode("utf-8", "surrogatepass"), "sha256")
+        mac = self._keyed.copy()  # quicker than keying anew, and it keeps the GIL
+        mac.update(message.encode("utf-8", "surrogatepass"))
+        return mac.digest()
 
     def token(self, message: str, width: int) -> str:
         whole_groups = -(-width // 8) * 5
