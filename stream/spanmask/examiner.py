@@ -1,5 +1,7 @@
 """Reading and finding: the two steps that need no key."""
 
+import functools
+import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
@@ -12,8 +14,13 @@ from spanmask.detect.known import Known, Lesson
 from spanmask.detect.memory import Memory, Name
 from spanmask.detect.reader import DROP, Reader, Slot
 from spanmask.detect.readings import Batch, Part, kept_distinct
-from spanmask.formats.document import CONVERSATION_KEYS, Document, Item
+from spanmask.detect.words import plain_words
+from spanmask.formats.document import Document, Item
 from spanmask.policy.loading import Policy
+
+_CONVERSATION_KEY = re.compile(
+    r"(?i)(?:(?:session|conversation|thread)[._]?id|trace\.session)\Z(?<!^thread\.id)"
+)
 
 
 class Field(NamedTuple):
@@ -87,11 +94,12 @@ class Examiner:
         return Examination(plans, batch.answer, reader.hits, reader.misses)
 
     def _plans(self, document: Document) -> list[_Plan]:
-        reader = self._reader
-        plans = {
-            item: _Plan(item, reader.slots(item.members), streams.in_events(item, reader), self.tenant(item))
-            for item in document.items
-        }
+        reader, plans = self._reader, {}
+        for item in document.items:
+            chunks_before = reader.chunks_met
+            slots = reader.slots(item.members)
+            joined = streams.in_fields(item, reader) if reader.chunks_met > chunks_before else []
+            plans[item] = _Plan(item, slots, joined + streams.in_events(item, reader), self.tenant(item))
         if len(plans) > 2 and document.items[-1].role == "log":
             for log, stream in streams.in_logs(document.items, reader):
                 plans[log].streams.append(stream)
@@ -127,8 +135,10 @@ class Examiner:
         for _, plans in examination.documents:
             for plan in plans:
                 item = plan.item
-                ids = (item.trace_id, *map(item.attributes.get, CONVERSATION_KEYS))
-                if names := [(plan.tenant, str(id_)) for id_ in ids if id_ and item.role != "resource"]:
+                if item.role == "resource":
+                    continue
+                ids = [item.trace_id, *_conversation_ids(item), *_conversation_ids(item.resource)]
+                if names := [(plan.tenant, str(id_)) for id_ in ids if id_]:
                     if names != earlier:
                         self._memory.join(earlier := names)
                     plan.name = names[0]
@@ -150,7 +160,9 @@ class Examiner:
             if plan.name and not lessons <= (conversation := self._memory[plan.name]).lessons:
                 conversation.learn(lessons)
             if not is_one:
-                record.setdefault(plan.tenant, Known()).learn(lessons)
+                if plan.tenant not in record:
+                    record[plan.tenant] = Known(is_shared=None not in conversations)
+                record[plan.tenant].learn(lessons)
         return record
 
     def _lessons(self, plan: _Plan) -> set[Lesson]:
@@ -168,7 +180,7 @@ class Examiner:
         keys_taken: dict[object, int] = {}
         for stream in plan.streams:
             for piece, finding in stream.spread(findings_of(stream.reading, tables)):
-                field = Field(piece.handle, ("events", *piece.path[:2]), piece.field, [], False)
+                field = Field(piece.handle, piece.path, piece.field, [], False)
                 pieces.setdefault(id(piece.handle), field).findings.append(finding._replace(path=()))
         for reading, handle, path, members in plan.slots:
             if reading is DROP:
@@ -204,6 +216,16 @@ class Examiner:
         return self.conclude(self.begin(documents))
 
 
+@functools.lru_cache(4096)
+def _names_a_conversation(key: str | None) -> bool:
+    # LangSmith's trace.session_id is a whole project.
+    return bool(key and _CONVERSATION_KEY.search(key) and key != "langsmith.trace.session_id")
+
+
+def _conversation_ids(item: Item | None) -> list[Any]:
+    return [item.attributes[key] for key in filter(_names_a_conversation, item.attributes)] if item else []
+
+
 def _settled(findings: list[Finding]) -> list[Finding]:
     return [
         finding
@@ -218,11 +240,18 @@ def _handles(members: Any) -> Iterator[Any]:
 
 
 def sightings(fields: list[Field]) -> Iterator[Sighting]:
-    for field in fields:
-        for finding in field.findings:
-            if isinstance(finding.value, Value) or finding.value is DROPPED:
-                value = finding.value if isinstance(finding.value, Value) else None
-                yield Sighting(dotted(field.path + finding.path), value)
+    found = [(field.path + finding.path, finding.value) for field in fields for finding in field.findings]
+    # Only now is it known which keys hold a known value.
+    known = {value.text.lower() for _, value in found if isinstance(value, Value) and value.source == "known"}
+    for path, value in found:
+        if isinstance(value, Value) or value is DROPPED:
+            shown = tuple("*" if key and _holds_any(key, known) else key for key in path) if known else path
+            yield Sighting(dotted(shown), value if isinstance(value, Value) else None)
+
+
+def _holds_any(key: str, values: set[str]) -> bool:
+    words = plain_words(key)
+    return not values.isdisjoint([key.lower(), " ".join(words), *words])
 
 
 def dotted(path: Path) -> str:

@@ -94,3 +94,10 @@ def test_explain_names_rules_and_suggests_one_that_works(source, tmp_path):
     )
     assert report["suggestions"] == {"args.reply_to": "email"}
     assert (again["suggestions"], again["findings"][-1]["source"]) == ({}, "field")
+
+
+def test_explain_does_not_show_a_key_that_is_a_known_name():
+    span = json.dumps({"crm": {"Okafor": {"phone": "5550122"}}, "last_name": "Okafor"})
+    shown = spanmask("explain", "-", "--no-ner", stdin=span).stdout
+    assert "$.crm.*.phone" in shown
+    assert "Okafor" not in shown

@@ -20,6 +20,9 @@ OBJECTS = [
     '{"first_name": "«person:<b>Jo</b>\\n2⇒<b>Jo</b>\n2»"}',
     '{"tel": "«phone:555 0122 (work)»", "city": "«address:bath»"}',
     '{"name": "send_mail", "email": "«email:jo.okafor»"}',
+    '{"headers": [["Cookie", "«secret:sid=abc1»"]], "required": ["street", "city"]}',
+    '{"phone_home": "«phone:5550122»", "AccountNbr": "«account:4471902»", "order_id": {"$eq": "«order:7»"}}',
+    '{"order_id": "not found", "address": "This field is required.", "next_page_token": "aB3dE5gH7jK9mN1p"}',
     '{"session_id": "chat:«email:a@b.org»"}',
     '{"«email:A@b.org»": 1, "«email:a@b.org»~2": 2}',
 ]

@@ -34,6 +34,10 @@ ACCOUNT = "ACCT-S66LFYJX56NH"
             "Mark the parcel as lost, mark it. The unit price, Price List.\nPrice: 5",
         ),
         ("full_name", "Mark Price", "«person:Price_Mark⇒Mark Price».pdf"),
+        ("full_name", "Ngozi Okafor", "/u/«person:ngoziokafor⇒Ngozi Okafor»"),
+        ("first_name", "Claude", "«person:Claude» asked claude-sonnet-4-5"),
+        ("order_id", "20250102", "«order:20250102» at 2025-01-02T10:00:00Z"),
+        ("city", "Mobile", "Mobile app crashed in «address:Mobile»"),
         ("postcode", "57237", "in «address:57237» but not 1.57237 or ab-57237-cd"),
         ("password", "lantern-walrus7", "tried «secret:lantern-walrus7» again"),
     ],
@@ -69,7 +73,7 @@ def test_a_value_reaches_all_of_its_record(mask):
     assert spans[0]["prompt"] == ACCOUNT
 
 
-@pytest.mark.parametrize("key", ["session.id", "gen_ai.conversation.id"])
+@pytest.mark.parametrize("key", ["session.id", "gen_ai.conversation.id", "app.threadId"])
 def test_a_session_joins_traces(mask, key):
     mask.attributes({"account_id": 4471902}, trace_id=TRACE)
     mask.attributes({key: "s1"}, trace_id=OTHER_TRACE)

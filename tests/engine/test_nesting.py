@@ -23,6 +23,8 @@ NESTED = [
     '{"a": "write to «text:jo.okafor@exa»',
     '{"a": "it was signed by «text:Okaf»',
     '{"a": "it was sig',
+    '{"a": "the key «text:sk-abcDEF123»... [truncated]',
+    "got [('authorization', '«secret:abc123value»')] phones=['«phone:4155552671»']",
     '{"a": "x" oops, password: «secret:hunter2»',
 ]
 
@@ -110,12 +112,43 @@ def chunk_events(pieces, wrap=str, name="gen_ai.content.chunk"):
     return [{"name": name, "attributes": {"role": "assistant", "text": wrap(piece)}} for piece in pieces]
 
 
-@pytest.mark.parametrize("wrap", [str, lambda piece: json.dumps({"delta": {"content": piece}})])
+RAW_CHUNKS = ["Mail j", "o@exam", "ple.org", " now"]
+MASKED_CHUNKS = [f"Mail {EMAIL}", "", "", " now"]
+WRAPPINGS = [
+    str,
+    json.dumps,
+    lambda piece: json.dumps({"choices": [{"delta": {"content": piece}}]}),
+    lambda piece: f"data: {json.dumps({'text': piece})}",
+    lambda piece: f"MessageChunk(content={piece!r})",
+]
+STREAMS = [
+    lambda pieces: {"events": [{"name": f"item.{n}", "attributes": {"v": p}} for n, p in enumerate(pieces)]},
+    lambda pieces: {"events": [e for p in pieces for e in (*chunk_events([p], name="gen_ai.choice"), {})]},
+    lambda pieces: {"chunks": pieces},
+    lambda pieces: {f"llm.chunks.{n}.content": piece for n, piece in enumerate(pieces)},
+    lambda pieces: {"body": "".join(f"data: {json.dumps({'delta': piece})}\n\n" for piece in pieces)},
+]
+
+
+@pytest.mark.parametrize("wrap", WRAPPINGS)
 def test_a_value_cut_by_streaming_does_not_survive(mask, wrap):
-    masked = mask.span({"events": chunk_events(["Mail j", "o@exam", "ple.org", " now"], wrap)})
-    assert masked["events"] == chunk_events([f"Mail {EMAIL}", "", "", " now"], wrap)
+    assert mask.span({"events": chunk_events(RAW_CHUNKS, wrap)}) == {
+        "events": chunk_events(MASKED_CHUNKS, wrap)
+    }
+
+
+@pytest.mark.parametrize("span", STREAMS)
+def test_however_the_chunks_are_listed(mask, span):
+    assert mask.span(span(RAW_CHUNKS)) == span(MASKED_CHUNKS)
+
+
+def test_chunks_in_log_records(mask):
+    logs = [{"spanId": "a" * 16, "body": {"stringValue": piece}} for piece in RAW_CHUNKS]
+    (masked,) = mask.records({"resourceLogs": [{"scopeLogs": [{"logRecords": logs}]}]})
+    logs = masked["resourceLogs"][0]["scopeLogs"][0]["logRecords"]
+    assert [log["body"]["stringValue"] for log in logs] == MASKED_CHUNKS
 
 
 def test_separate_events_keep_their_own_values(mask):
-    masked = mask.span({"events": chunk_events(["sent to jo@example.org", "done"], name="mail")})
-    assert masked["events"] == chunk_events([f"sent to {EMAIL}", "done"], name="mail")
+    masked = mask.span({"events": chunk_events(["sending", "jo@example.org", "done"], name="mail")})
+    assert masked["events"] == chunk_events(["sending", EMAIL, "done"], name="mail")

@@ -52,6 +52,18 @@ def test_a_tool_rule_holds_for_that_tool_only(mask_with, span):
     assert mask.span(span("other", {"who": "Jo"})) == span("other", {"who": "Jo"})
 
 
+def test_a_tool_rule_holds_in_a_flattened_history(mask_with):
+    call = {"m.0.function.name": "lookup", "m.0.function.arguments": '{"q": "Jo"}'}
+    masked = mask_with("tools: {lookup: {args: {q: person}}}").attributes(call)
+    assert json.loads(masked["m.0.function.arguments"]) == {"q": JO}
+
+
+def test_no_built_in_rule_or_name_reaches_inside_a_users_rule(mask_with):
+    mask = mask_with("fields: {input.value: drop, gen_ai.*: drop, warehouse: keep}")
+    span = {"input.value": '{"messages": ["a"]}', "gen_ai.input.messages": "a", "warehouse.city": "Lima"}
+    assert mask.attributes(span) == {"warehouse.city": "Lima"}
+
+
 def test_own_kinds(mask_with):
     mask = mask_with(r"kinds: {ticket: {pattern: 'TKT-\d+', prefix: TKT, format: 'TKT-{token}', width: 8}}"
                      "\nfields: {ref: ticket}")  # fmt: skip

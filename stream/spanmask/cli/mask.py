@@ -26,7 +26,9 @@ _CHUNKS_IN_FLIGHT = 3
 
 @click.command()
 @click.argument("source", metavar="IN", type=PATH)
-@click.option("-o", "--output", type=PATH, default="-", help="A file, a folder, or - (the default).")
+@click.option(
+    "-o", "--output", "output_name", metavar="OUT", default="-", help="A file, a folder, or - (the default)."
+)
 @policy_option
 @format_option
 @workers_option
@@ -35,7 +37,7 @@ _CHUNKS_IN_FLIGHT = 3
 @keys_options
 def mask(
     source: Path,
-    output: Path,
+    output_name: str,
     policy: Policy,
     format_name: str | None,
     workers: int,
@@ -47,6 +49,9 @@ def mask(
     Each output file appears whole or not at all, and replaces any earlier one.
     """
     keys = keying.keys()
+    output = Path(output_name)
+    if output_name.endswith("/"):
+        output.mkdir(parents=True, exist_ok=True)
     targets = _targets(source, output)
     formats = [RecordFile(path, format_name).format for path in targets]
     if output == STANDARD_STREAM and "avro" in formats and len(formats) > 1:

@@ -8,7 +8,9 @@ from spanmask.policy.places import Guess
 
 Test = Callable[[str], object]
 
-_AUTHORISATION_SCHEME = re.compile(r"(?i:bearer|basic|token) +(?=\S)")
+_AUTHORISATION_SCHEME = re.compile(
+    r"(?i:bearer|basic|token|api-?key|bot|digest|negotiate|ntlm|oauth) +(?=\S)"
+)
 _NO_VALUE = frozenset(
     {"", "none", "null", "nil", "n/a", "unknown", "undefined", "true", "false"}
     | {"enabled", "disabled", "visible", "hidden", "required", "optional"}
@@ -24,6 +26,12 @@ def is_unusual(value: str) -> bool:
     return not ORDINARY.issuperset(plain_words(value))
 
 
+def _is_random(value: str) -> bool:
+    return bool(_could_be_key(value)) and not any(
+        len(word) > 3 and word in ORDINARY for word in plain_words(value)
+    )
+
+
 def _is_full_name(value: str) -> bool:
     words = value.replace(",", " ").split()
     is_titled = 1 < len(words) < 6 and words[0][0].isupper() and words[-1][0].isupper()
@@ -31,6 +39,7 @@ def _is_full_name(value: str) -> bool:
 
 
 _is_name = _is(r"[^\d@/:=<>(){}\[\]\n]{1,100}")
+_could_be_key = _is(r"(?=\D*+\d)(?=[^a-z]*+[a-z])[\w+/=.-]{12,}")
 _is_token = _is(r"\S{1,200}")
 _is_reference = _is(r"(?=\D*+\d)[\w#./:-]{1,64}(?: [\d-]{1,12}){0,6}")
 _is_host_or_path = _is(r"\S*[a-zA-Z]\.[a-z]\S*|\d+(?:\.\d+){3}(?::\d+)?|localhost\S*|0x\w+|/\S*|\S*::\S*")
@@ -55,21 +64,35 @@ _BY_HINT: dict[str, Test] = {
     "person": _is_full_name,
     "user_id": lambda value: _is_token(value) and is_unusual(value) and not value.istitle(),
     "account": lambda value: len(value) > 4 and _is_reference(value),
-    "order": lambda value: len(value) > 4 and _is_reference(value),
+    "order": lambda value: len(value) > 4 and value[0] != "-" and _is_reference(value),
     "address": _is(r"\d{1,5}\w? [A-Z][^\d\n=]{3,60}"),
     "card": _is(r"[\d -]{12,23}"),
-    "secret": _is(r"(?=\D*+\d)(?=[^A-Z]*+[A-Z]|[0-9a-f]{32})[\w+=-]{20,}|[\w-]{8,}\.[\w-]{8,}\.[\w-]{16,}"),
+    "secret": _is_random,
     "keep": _is_token,
 }
+
+
+_is_code = _is(r"[a-z]+(?:[._][a-z]+)+")
+_SHORTEST_MESSAGE = {"account": 2, "order": 2, "user_id": 2, "address": 4}
 
 
 def first_that_fits(guesses: tuple[Guess, ...], value: str) -> Guess | None:
     if value.lower() in _NO_VALUE or value in _SCHEMA_TYPES:
         return None
     for guess in guesses:
+        if guess.treatment != "keep" and _speaks_of_field(guess, value):
+            continue
         if (_BY_HINT if guess.is_hint else _BY_NAME).get(guess.treatment, bool)(value):
             return guess
     return None
+
+
+def _speaks_of_field(guess: Guess, value: str) -> bool:
+    """Source code, as in `user_id=ctx.user_id`, and messages, as in `{"order_id": "not found"}`."""
+    if _is_code(value):
+        return value.endswith(".id") or value.replace("_", "").endswith(guess.rule.removeprefix("name:"))
+    words = _SHORTEST_MESSAGE.get(guess.treatment)
+    return bool(words and value.count(" ") + 1 >= words and not value.istitle() and not is_unusual(value))
 
 
 def past_scheme(text: str, start: int) -> int:

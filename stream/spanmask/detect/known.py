@@ -20,79 +20,20 @@ _MIN_DIGITS = 6
 _MAX_WORDS = 24
 _NUMBER = re.compile(r"\d(?:[ .-]?\d){5,}")
 _DIGITS = re.compile(r"\d+")
-_DECIMAL = re.compile(r"(?<![\d.])\d++\.\d++\Z|\d\.\d{6}")
+_DECIMAL = re.compile(r"(?<![\d.])\d++\.\d++\Z|\d\.\d{6}|\d{4}-\d\d-\d\d\Z")
 _GAP = re.compile(r"[\s_.,+'’/#-]{0,3}|[^\w\s]")
 _NOT_WORTH_KNOWING = frozenset({"media", "text", "key", "ip"})
 _JOINER = re.compile("[_.-]")
-_NO_NAME_ALONE = frozenset(
-    [
-        "de",
-        "da",
-        "do",
-        "dos",
-        "das",
-        "del",
-        "della",
-        "di",
-        "du",
-        "la",
-        "le",
-        "van",
-        "von",
-        "der",
-        "den",
-        "al",
-        "el",
-        "bin",
-        "ibn",
-        "jr",
-        "sr",
-        "st",
-    ]
-    + [
-        "mr",
-        "mrs",
-        "ms",
-        "miss",
-        "mx",
-        "dr",
-        "prof",
-        "sir",
-        "madam",
-        "dear",
-        "herr",
-        "frau",
-        "hi",
-        "hello",
-        "thanks",
-    ]
-    + list(string.ascii_lowercase + string.digits)
-)
+_PARTICLES = "de da do dos das del della di du la le van von der den al el bin ibn jr sr st".split()
+_TITLES = "mr mrs ms miss mx dr prof sir madam dear herr frau hi hello thanks".split()
+_NO_NAME_ALONE = frozenset([*_PARTICLES, *_TITLES, *string.ascii_lowercase, *string.digits])
 _GRAMMAR = frozenset(
-    [
-        "the",
-        "a",
-        "an",
-        "this",
-        "that",
-        "these",
-        "those",
-        "it",
-        "me",
-        "you",
-        "we",
-        "i",
-        "us",
-        "them",
-        "my",
-        "your",
-        "our",
-        "as",
-        "of",
-        "all",
-        "each",
-    ]
+    "the a an this that these those it me you we i us them my your our as of all each".split()
 )
+_rest_of_model_name = re.compile(
+    r"-(?:\d[\d.-]*)?(?:sonnet|opus|haiku|flash|pro|instruct|large|small|\d+b)\b"
+).match
+_has_amount = re.compile(r" (?:is|was|of) [\d$€£]").match
 _addresses_someone = re.compile(
     r"(?i)\b(?:(?:spoke|speak|talk|talked|speaking) (?:to|with)|ask for|tell|told|thanks|thx|hi|hey|hello"
     r"|dear|it'?s|i'?m|name is|this is|mrs?\.?|ms\.?|dr\.?),? \Z"
@@ -108,9 +49,11 @@ class Spelling(NamedTuple):
 class Known:
     """The values of one conversation or record."""
 
-    __slots__ = ("anchored", "anchors", "lengths", "lessons", "numbers", "spellings")
+    __slots__ = ("anchored", "anchors", "is_shared", "lengths", "lessons", "numbers", "spellings")
 
-    def __init__(self) -> None:
+    def __init__(self, is_shared: bool = False) -> None:
+        # By several conversations, in which an ordinary word or a short number may mean anything.
+        self.is_shared = is_shared
         self.lessons: set[Lesson] = set()
         self.spellings: dict[Words, Spelling] = {}
         self.lengths: dict[str, int] = {}  # of the longest spelling that starts with this word
@@ -121,7 +64,7 @@ class Known:
 
     def signature(self, index: frozenset[str]) -> int:
         """Two tables with one signature for a text find the same in it."""
-        return sum([self.anchors[word] for word in self.anchored & index])
+        return sum([self.anchors[word] for word in self.anchored & index]) + self.is_shared
 
     def learn(self, lessons: frozenset[Lesson] | set[Lesson]) -> None:
         anchors = self.anchors
@@ -163,7 +106,8 @@ def _spellings(kind: Kind, value: str) -> list[tuple[Words, str, Spelling]]:
             (words, Spelling(kind, value, Rank.KNOWN_PART if is_one_word else Rank.KNOWN))
         ] * is_distinctive
     elif (canonical := kind.canonical(value)).isdecimal() and len(canonical) >= _MIN_DIGITS:
-        return [((), _number_key(canonical), Spelling(kind, value))]
+        # A round number is more often a limit or a size than this id again.
+        return [] if canonical.endswith("0000") else [((), _number_key(canonical), Spelling(kind, value))]
     else:
         both = {tuple(plain_words(value)), tuple(plain_words(canonical))}
         distinctive = (words for words in both if len("".join(words)) > 4 and not ORDINARY.issuperset(words))
@@ -184,6 +128,7 @@ def _name_forms(kind: Kind, value: str) -> list[tuple[Words, Spelling]]:
         turned = Spelling(kind, value, Rank.KNOWN_TURNED)
         forms = [(sum(names[turn:] + names[:turn], ()), turned) for turn in range(1, len(names))]
         forms.append((sum(names, ()), Spelling(kind, value)))
+        forms += [((joined,), turned) for words, _ in forms if (joined := "".join(words)) not in ORDINARY]
     parts = [names[0] + names[-1], names[-2] + names[-1], *names] if len(names) > 2 else names
     if _JOINER.search(value):
         parts += [tuple(plain_words(piece)) for word in value.split() for piece in _JOINER.split(word)]
@@ -250,7 +195,9 @@ def find_known(text: str, tables: Sequence[Known], is_prose: bool) -> Iterator[F
                     edges = edges or word_edges(text)
                     start, *gaps, end = edges[2 * first : 2 * stop]
                     is_unbroken = all(map(_GAP.fullmatch, repeat(text), gaps[::2], gaps[1::2]))
-                    if is_unbroken and _is_meant(text, start, end, spelt, spelling, is_prose):
+                    if is_unbroken and _is_meant(
+                        text, start, end, spelt, spelling, is_prose and not table.is_shared
+                    ):
                         yield _finding(start, end, spelling, _value_of(text[start:end], spelling))
 
 
@@ -282,11 +229,12 @@ def _is_meant(text: str, start: int, end: int, words: Words, spelling: Spelling,
     if len(words) == 1 and written.isdecimal():  # a short number, such as a postcode
         return is_prose and not re.search(r"\w[.:/-]\Z|[$€£]\Z", before) and not re.match(r"[.:/-]\w", after)
     if len(words) > 1 or not written.isascii() or (len(written) > 2 and words[0] not in ORDINARY):
-        return True
+        return not _rest_of_model_name(after)
     # An ordinary word, as in Mark Price, is a name only where it is used as one.
     following = WORD.match(after, 1) if after[:1] == " " else None
-    is_label_or_command = after[:1] == ":" or (following and following[0] in _GRAMMAR)
-    if not is_prose or after[:1] in ("_", "=") or (is_label_or_command and _opens(before)):
+    is_label_or_command = after[:1] == ":" or (following and following[0] in _GRAMMAR) or _has_amount(after)
+    could_open_sentence = is_label_or_command or spelling.kind.name != "person"
+    if not is_prose or after[:1] in ("_", "=") or (could_open_sentence and _opens(before)):
         return False
     if _addresses_someone(before):
         return spelling.kind.name == "person" and not (

@@ -21,12 +21,12 @@ _UNQUOTED = {
     kind: folded_regex(regex)
     for kind, regex in {
         "person": _CAPITALISED,
-        "dob": DATE,
+        "dob": DATE + r"|\d{8}\b",
         "address": rf"{POSTCODE}(?:,|{_LINE_END})|{_CAPITALISED}{_LINE_END}",
         "secret": r"""(?:\w+=[^\s;"']*; )*[^\s"'`]*[^\s"'`,;.]""",
         "phone": r"[+(]{0,2}\d[\d ().-]{5,22}\d",
         "card": r"\d[\d -]{10,22}\d",
-        "account": r"#?[\w-]+(?: \d{3,4}\b)*",
+        "account": r"\d{1,4}(?: \d{3,4}\b)+|#?[\w.-]*\w",
         "iban": r"[A-Z]{2}\d\d(?: ?[A-Z\d]{1,4}){3,8}\b",
         "national_id": r"[A-Z\d]+(?:[ .-]?\d+)*[A-Z\d]*\b",
         "": r"""[^\s"'`,;&<>()\[\]{}]*[^\s"'`,;&<>()\[\]{}.:!?]""",
@@ -35,7 +35,10 @@ _UNQUOTED = {
 _NEXT_SETTING = re.compile(r"[;&][A-Za-z][\w ]{0,30}=")
 _is_bound_parameter = re.compile(r"\?|\$\d+|%s|%\(\w+\)s|[:@]\w+|\$?\{\{?\w*\}?\}?|\*+").fullmatch
 
-_ELEMENT = re.compile(r"<(?:\w{1,20}:)?([A-Za-z][\w-]{0,60})(?: [^<>]{0,200})?>([^<>]{1,500})</")
+_ELEMENT = re.compile(
+    r'<(?:\w{1,20}:)?([A-Za-z][\w-]{0,60})(?: name="([^"]{1,60})")?(?: [^<>]{0,200})?>([^<>]{1,500})</'
+)
+_SIDEWAYS_ROW = re.compile(r"(?m)^\|([^|\n]{1,40}+)\|([^|\n]{1,200}+)\|[ \r]*+$(?!\n\|[ :]*-)")
 _INSERT = re.compile(r"(?i)\(([\w\s,\"`\[\].]{1,2000}+)\)\s*+values\s*+(?=\()")
 _SQL_VALUE = re.compile(
     r"\s*+,?\s*+(\()?\s*+(?:[NE]?'((?:[^']|'')*+)'|((?:[^(),']|\([^()]*+\))++))\s*+(?:::\w+)?[,)]"
@@ -57,6 +60,8 @@ class Labels:
             cells += self._inserts(text)
         if "\n" in text:
             cells += self._tables(text)
+        if "|" in text:
+            cells += ((self._places.named(row[1]), *row.span(2)) for row in _SIDEWAYS_ROW.finditer(text))
         for guesses, start, end in cells:
             written = text[start:end]
             start, end = end - len(written.lstrip(" *")), start + len(written.rstrip(" *"))
@@ -96,16 +101,25 @@ class Labels:
         if not (match := _UNQUOTED.get(kind, _UNQUOTED[""]).match(folded[start : start + 4000])):
             return None
         end = start + len(match[0].rstrip(b".,;\r"))
+        if text.startswith(("(", "["), end) or (text.find("(", start, end) > 0 and text[end - 1] == ")"):
+            return None  # a call or a look-up in source code
         if "=" in text[start - 2 : start]:
             end = (
                 setting.start()
                 if (setting := _NEXT_SETTING.search(text, start, end + 32)) and setting.start() < end
                 else end
             )
+        elif guess.is_hint and kind == "user_id" and (text[start:end].isalpha() or text[start:end].isdigit()):
+            return None  # "user:" also opens a turn in a transcript
         elif not is_unusual(text[start:end]):
             # An ordinary word after a colon mostly starts a sentence. It counts if little else follows.
             rest = text[start : start + 48].partition("\n")[0].rstrip()
-            if guess.is_hint or rest.count(" ") > (3 if kind == "secret" else 0) or len(rest) == 48:
+            if (
+                guess.is_hint
+                or rest.count(" ") > (3 if kind == "secret" else 0)
+                or ")" in rest
+                or len(rest) == 48
+            ):
                 return None
             end = start + len(rest)
         return self._finding(
@@ -114,7 +128,7 @@ class Labels:
 
     def _elements(self, text: str) -> Iterator[tuple[tuple[Guess, ...], int, int]]:
         for element in _ELEMENT.finditer(text):
-            yield self._places.named(element[1]), *element.span(2)
+            yield self._places.named(element[2] or element[1]), *element.span(3)
 
     def _inserts(self, text: str) -> Iterator[tuple[tuple[Guess, ...], int, int]]:
         at = 0

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from spanmask.detect import phones
 from spanmask.detect import validators as check
 from spanmask.detect.findings import Rank
 from spanmask.detect.validators import Validator
@@ -17,6 +18,7 @@ class Pattern(NamedTuple):
     # A simpler pattern that occurs wherever this one does. Long counted repeats multiply the states of the
     # automaton that all patterns share, so they stay out of it.
     sign: str = ""
+    in_groups: bool = False  # the value may start at a later group of a match that is refused
     shortest: int = 0  # no shorter text can hold it
 
 
@@ -27,7 +29,7 @@ def _alone(regex: str) -> str:
 def _after(label: str, value: str) -> str:
     """A value that a sentence introduces: "my account number is 4471902"."""
     number = r"(?:[ _-]?(?:number|num|no|nr|id)\b\.?)?"
-    return rf"""(?i:\b(?:{label}){number}[*"']*(?: is| was)?)[\s:=*#"'`/(]{{1,6}}({value})"""
+    return rf"""(?i:\b(?:{label}){number}[*"']*(?:s| is| was)?)[\s:=*#"'`/(]{{1,6}}({value})"""
 
 
 _B64 = "[A-Za-z0-9+/_-]"
@@ -37,9 +39,11 @@ _DAY = r"[0-3]?\d(?:st|nd|rd|th|er|\.)?"
 _YEAR = r"(?:19|20)\d\d"
 DATE = (
     rf"\b(?:{_YEAR}[-/.\x80] ?[01]?\d[-/.\x80] ?[0-3]?\d|[0-3]?\d[-/.][0-3]?\d[-/.](?:{_YEAR}|\d\d)\b"
-    rf"|{_DAY}[ -](?:of |de )?{_MONTH},?[ -](?:de )?{_YEAR}|{_MONTH} {_DAY},? {_YEAR})"
+    rf"|\d\d[A-Z]{{3}}{_YEAR}|{_DAY}[ -](?:of |de )?{_MONTH},?[ -](?:de )?(?:{_YEAR}|'?\d\d\b)|{_MONTH} {_DAY},? {_YEAR})"
 )
-_REFERENCE = r"[A-Z]{0,4}-?\d+(?:-\d+| \d{3,4}\b)*[A-Z0-9]*\b"
+# Only a short first group can go on after a space: 447 1902.
+NUMBERED = r"(?:\d{1,4}(?: \d{3,4}\b)+|[A-Z]{0,4}-?\d[A-Z\d]*(?:-\d+)*)"
+_REFERENCE = NUMBERED + r"\b"
 _PROVIDER_KEYS = (
     r"(?:sk|rk)-[\w-]{20,}|(?:AKIA|ASIA)[A-Z0-9]{16}|gh[pousr]_\w{30,}|github_pat_\w{22,}|glpat-[\w-]{20,}"
     r"|xox[a-z]-[\w-]{10,}|xapp-[\w-]{10,}|AIza[\w-]{30,}|ya29\.[\w.-]{20,}|SG\.[\w-]{16,}\.[\w-]{16,}"
@@ -85,7 +89,7 @@ _NATIONAL_NUMBERS = {
     "se.personnummer": r"(?:19|20)?\d{6}-\d{4}",
 }
 _ID_DOCUMENTS = (
-    r"ssn|social security|national (?:id|insurance)|passport|driv(?:er'?s?|ing) licen[sc]e|tax ?id|nhs"
+    r"ssn|social(?: security)?|nric|national (?:id|insurance)|passport|driv(?:er'?s?|ing) licen[sc]e|tax ?id|nhs"
     r"|pesel|bsn|aadhaar|cpf|dni|nif|steuer-?id|personnummer|id card|identity card"
 )
 _CONTEXT, _LIKELY = Rank.CONTEXT, Rank.RECOGNISED
@@ -107,29 +111,39 @@ PATTERNS = (
     Pattern("private key", "secret", r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY.*?(?:-----END [A-Z ]*-----|\z)"),
     Pattern("JWT", "secret", r"\beyJ[\w-]{8,}\.[\w-]*(?:\.[\w-]+)*"),
     Pattern("provider key", "secret", rf"\b(?:{_PROVIDER_KEYS})", check.random_looking),
-    Pattern("webhook", "secret", r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]{20,})"),
+    Pattern(
+        "webhook",
+        "secret",
+        r"(?:hooks\.slack\.com/services/|discord\.com/api/webhooks/|telegram\.org/bot)([\w:/-]{20,})",
+    ),
     Pattern("bearer token", "secret", r"\b(?i:bearer) ([\w.~+/-]{8,}=*)", check.not_a_word, _CONTEXT),
     Pattern("basic login", "secret", rf"\bBasic ({_B64}{{12,}}=*)", check.random_looking, _CONTEXT),
     Pattern(
         "command login",
         "secret",
-        r"(?:\bcurl .* (?:-u|--user) \S+:|--(?:password|token|api-key) )([^\s\"']+)",
+        r"(?:\bcurl .* (?:-u|--user) \S+:|\bmysql\w* (?:.* )?-p|--(?:password|token|api-key) )([^\s\"']+)",
     ),
     Pattern(
         "stated password",
         "secret",
-        r"(?i)\b(?:password|passcode|passphrase|passwort|pin|cvv|cvc)(?: code)? (?:is|was|to|ist):? "
+        r"(?i)\b(?:password|passcode|passphrase|passwort|pin|cvv|cvc)(?: code| for \w+)? (?:is|was|to|ist):? "
         r"""["'`]?([^\s"'`]+)""",
-        check.not_a_word,
+        check.stated_password,
         _CONTEXT,
     ),
     Pattern(
         "stated key", "secret", _after("key|token|secret", r"[\w.+/=-]{16,}"), check.random_looking, _CONTEXT
     ),
     Pattern("card code", "secret", r"(?i)\b(?:cvv|cvc|pin) (\d{3,6})\b", None, _CONTEXT),
-    Pattern("e-mail", "email", r"\w(?:[\w.+%-]|\b'\b)*@[A-Za-z0-9][\w.-]*\.[A-Za-z]{2,}", check.email),
     Pattern(
-        "cut e-mail", "email", r"\w[\w.+-]{2,}@(?:[A-Za-z][\w-]*\.?[a-z]?)?\z", check.could_be_cut, _LIKELY
+        "e-mail", "email", r"[A-Za-z0-9](?:[\w.+%-]|\b'\b)*@[A-Za-z0-9][\w.-]*\.[A-Za-z]{2,}", check.email
+    ),
+    Pattern(
+        "cut e-mail",
+        "email",
+        r"\w[\w.+-]{2,}@(?:[A-Za-z][\w-]*\.?[a-z]?)?(?:\z|\.\.\.)",
+        check.could_be_cut,
+        _LIKELY,
     ),
     Pattern(
         "spelt-out e-mail",
@@ -137,19 +151,21 @@ PATTERNS = (
         r"(?i)\w[\w.+-]*(?: dot \w+)*(?: ?[\[(]at[\])] ?[\w-]+(?:(?:\.| dot | ?[\[(]dot[\])] ?)[\w-]+)+"
         r"| at [\w-]+(?: dot [a-z]{2,})+)",
     ),
-    Pattern("ACCT-", "account", _alone(r"(?i:ACCT)[-_#]?[A-Z]{0,4}\d[A-Z\d]{2,}(?:-\d+| \d{4}\b)*")),
+    Pattern("ACCT-", "account", _alone(r"(?i:ACCT)[-_#]?(?:\d{3,4} \d{4}|[A-Z]{0,4}\d[A-Z\d]{2,}(?:-\d+)*)")),
     Pattern("ORD-", "order", _alone(r"(?i:ORD)[-_#]?[A-Z]{0,4}\d[A-Z\d]{2,}(?:-\d+)*")),
     Pattern(
         "IBAN",
         "iban",
         _alone(r"[A-Za-z]{2}\d\d(?:[ -]?[A-Za-z0-9]{4}){1,8}(?:[ -]?[A-Za-z0-9]{1,3})?"),
         check.iban,
+        in_groups=True,
     ),
     Pattern(
         "card",
         "card",
-        _alone(r"\d{12,19}|\d{4}(?:[ .-]\d{4}){2,3}(?:[ -]\d{1,3})?|\d{4}[ -]\d{6}[ -]\d{4,5}"),
+        _alone(r"\d{12,19}|\d{4}(?:[ .-] ?\d{4}){2,3}(?:[ -]\d{1,3})?|\d{4}[ -]\d{6}[ -]\d{4,5}"),
         check.card,
+        in_groups=True,
     ),
     Pattern("SSN", "national_id", _alone(r"\d{3}-\d\d-\d{4}")),
     Pattern("NINO", "national_id", _alone(r"[A-CEGHJ-TW-Z][A-CEGHJ-TW-Z] ?\d\d ?\d\d ?\d\d ?[A-D]")),
@@ -168,7 +184,7 @@ PATTERNS = (
         "international phone",
         "phone",
         r"(?:\(\+\d{1,3}\)|\+ ?\(?\d)(?:(?:[ ./-]| - |[ -]?\(|\)[ .-]?)?\d){6,24}",
-        check.international_phone,
+        phones.international_phone,
     ),
     Pattern(
         "home folder",
@@ -207,6 +223,10 @@ PATTERNS = (
         check.has_digits,
         _CONTEXT,
     ),
+    *(
+        Pattern(f"number after {kind}", kind, r"\b\d{6,12}\b", check.introduced_as(kind), _CONTEXT)
+        for kind in ("account", "order")
+    ),
     Pattern("birth date", "dob", DATE, check.birth_date, _CONTEXT),
     Pattern(
         "birthday",
@@ -219,14 +239,14 @@ PATTERNS = (
         "North American phone",
         "phone",
         r"(?:\b(?:00)?1[ .-])?(?:\(\d{3}\) ?|\b\d{3}[.-])\d{3}[.-]\d{4}",
-        check.north_american_phone,
+        phones.north_american_phone,
         _CONTEXT,
     ),
     Pattern(
         "national phone",
         "phone",
         r"(?:\(\d{1,5}\)[ -]?\d|\b\d(?:(?:[ ./-]| \()?\d|\)[ -]?\d){2})(?:(?:[ ./-]| \(|\)[ -]?)?\d){4,}\b",
-        check.national_phone,
+        phones.national_phone,
         _CONTEXT,
     ),
     Pattern(

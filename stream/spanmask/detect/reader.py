@@ -34,6 +34,8 @@ _MAX_HARMLESS = 16
 _EXAMINING = ("scan", "keep", "open")
 _is_plain_key = re.compile(r"[\w$.:/-]{0,100}").fullmatch
 _is_stamp = re.compile(f"[A-Z2-7]{{8}}|[0-9a-f]{{8}}|{SCOPE_PATTERN}").fullmatch
+is_chunk_key = re.compile(r"(?i)(?:chunks?|deltas?|^token|^tokens)(?:\.\d+(?:\..*)?)?\Z").search
+_cut_marker = re.compile(r"(?i)(?:\.\.\.|…)?\s*+[\[(<][^\])>]*truncated.*\Z|(?:\.\.\.|…)\Z").search
 _cut_tail = re.compile(r"(?:(?<=\s)|^)(?:\S*[\dA-Z@_\x80-\U0010ffff]\S*)(?: [\d(+-]\S*){0,8} ?\Z").search
 
 _by_position = attrgetter("position.start")
@@ -51,6 +53,7 @@ class _Key(NamedTuple):
     is_entered: bool
     harmless: set[str]  # values met here in which nothing can ever be found, such as a message's role
     needs_siblings: bool
+    is_chunk: bool
     owner: Guess | None  # what it says about a `name` beside it
 
 
@@ -68,6 +71,7 @@ class Reader:
         self._inner_places: dict[tuple[int, str], int] = {}
         self.batch = Batch()  # free text met since the caller last replaced this
         self.hits = self.misses = 0
+        self.chunks_met = 0  # grows whenever a key is met that is named like part of a stream
 
     def forget(self) -> None:
         self._cache = Cache(CACHE_BYTES)
@@ -82,14 +86,18 @@ class Reader:
     def read(self, text: str, place: int, depth: int = 0) -> Reading:
         if reading := self._cache.get((place, text)):
             self.hits += 1
+            self.chunks_met += reading.has_chunks
         else:
             self.misses += 1
+            chunks_before = self.chunks_met
             try:
                 reading = self._read(text, place, depth)
             except TooDeepError:
                 if depth:
                     raise
                 reading = Reading(text, [replaced_whole(text, "too_deep")])
+            if self.chunks_met > chunks_before and reading is not DROP:
+                reading.has_chunks = True
             # An index of words takes about ten times the room of their text.
             weight = 700 + len(text) * (10 if reading.is_searched else 2) + 200 * len(reading.parts)
             self._cache.put((place, text), reading, weight)
@@ -101,12 +109,20 @@ class Reader:
         places = self.places
         if places.tools and (tool := siblings.tool_among(members, places)):
             place = places.with_tool(place, tool)
+        if len(members) == 2 and members[0][0] is None and (guesses := siblings.of_pair(members, places)):
+            self._walk(members[:1], place, path, slots, depth)
+            members, place = members[1:], places.with_guesses(place, guesses)
         keys, owners = self._keys[place], None
         for key, value, handle in members:
-            child, label, key_reading, is_entered, harmless, needs_siblings, _ = keys.get(key) or self._key(
-                place, key
-            )
-            if needs_siblings and key:
+            child, label, key_reading, is_entered, harmless, needs_siblings, is_chunk, _ = keys.get(
+                key
+            ) or self._key(place, key)
+            if is_chunk:
+                self.chunks_met += 1
+            if needs_siblings and key and key.endswith(".arguments"):
+                if tool := siblings.tool_beside(key, members, places):
+                    child, harmless = places.child(places.with_tool(place, tool), key), set()
+            elif needs_siblings and key:
                 owners = self._owners(members, place) if owners is None else owners
                 if guesses := siblings.guesses(key, value, members, owners, places):
                     child, harmless = places.with_guesses(child, guesses), set()
@@ -154,7 +170,8 @@ class Reader:
             reading if is_suspect or (reading and reading.is_searched) else None,
             places.all[child].is_entered,
             set(),
-            not places.all[place].is_envelope and siblings.matter_to(name, places.all[child]),
+            not places.all[place].is_envelope and siblings.matter_to(name, places.all[child], places),
+            bool(is_chunk_key(name)),
             siblings.owner(name, places.all[child]),
         )
         return found
@@ -288,7 +305,9 @@ class Reader:
     def _with_cut_tail(self, reading: Reading) -> Reading:
         """Half a value matches no pattern, so the last word before a cut goes unless it is a plain one."""
         text = reading.text
-        tail = _cut_tail(text, max(0, len(text) - 200))
+        marker = _cut_marker(text, max(0, len(text) - 60))
+        end = marker.start() if marker else len(text)
+        tail = _cut_tail(text, max(0, end - 200), end)
         if not tail or tail[0].lower().rstrip(".,") in ORDINARY:
             return reading
         value = Value(self._kinds["text"], tail[0], "limit", "cut_off", Rank.KNOWN_PART, False)

@@ -35,7 +35,7 @@ class Part(NamedTuple):
 
 class Reading:
     __slots__ = (
-        "asked", "findings", "height", "index", "is_prose", "is_searched", "lessons", "own", "parts",
+        "asked", "findings", "has_chunks", "height", "index", "is_prose", "is_searched", "lessons", "own", "parts",
         "signature", "text", "urls", "was_used",
     )  # fmt: skip
 
@@ -46,6 +46,7 @@ class Reading:
         self.height: int = 1 + max([part.reading.height for part in parts]) if parts else 0
         self.is_searched = False  # for known values
         self.is_prose = False
+        self.has_chunks = False  # of a streamed reply, somewhere inside
         self.urls: Sequence[tuple[int, int]] = ()
         self.asked: tuple[Batch, int] | None = None
         self.lessons: frozenset[Lesson] | None = None

@@ -22,7 +22,9 @@ _is_uuid_or_time = re.compile(
 class Scanner:
     def __init__(self, kinds: Mapping[str, Kind], leave: Sequence[str]) -> None:
         placeholders = (
-            Pattern("placeholder", kind.name, kind.placeholder_pattern, rank=Rank.PLACEHOLDER)
+            Pattern(
+                "placeholder", kind.name, kind.placeholder_pattern.replace(r"\b", ""), rank=Rank.PLACEHOLDER
+            )
             for kind in kinds.values()
         )
         self._kinds = kinds
@@ -47,24 +49,39 @@ class Scanner:
         self, text: str, folded: bytes, never: frozenset[str], last: Rank = Rank.RECOGNISED
     ) -> list[Finding]:
         """All matches, which may overlap."""
-        findings = []
+        findings: list[Finding] = []
         occurring = None if _is_uuid_or_time(folded) else self._occurring(folded)
         for index in sorted(occurring) if occurring else ():
             pattern, regex = self._patterns[index]
             is_exempt = pattern.kind in never and pattern.rank is not Rank.PLACEHOLDER
             if is_exempt or pattern.rank > last or pattern.shortest > len(text):
                 continue
-            kind, group = self._kinds[pattern.kind], regex.groups
-            for match in regex.finditer(folded):
-                start, end = match.span(group)
-                if pattern.rank is Rank.PLACEHOLDER:
-                    token = Value(kind, text[start:end], "placeholder", pattern.name, pattern.rank, False)
-                    findings.append(Finding(match.start(), match.end(), token))
-                elif end := pattern.validator(text, start, end) if pattern.validator else end:
-                    certain = pattern.rank < Rank.RECOGNISED
-                    value = Value(kind, text[start:end], "pattern", pattern.name, pattern.rank, certain)
-                    findings.append(Finding(start, end, value))
+            findings += self._matches(pattern, regex, text, folded)
         return list(self._own_kinds(text, never)) + findings if self._own else findings
+
+    def _matches(self, pattern: Pattern, regex: Any, text: str, folded: bytes) -> Iterator[Finding]:
+        source = "placeholder" if pattern.rank is Rank.PLACEHOLDER else "pattern"
+        is_certain = Rank.PLACEHOLDER < pattern.rank < Rank.RECOGNISED
+        at = 0
+        while at < len(text) and (match := regex.search(folded, at)):
+            (first, at), (start, end) = match.span(), match.span(regex.groups)
+            # What a validator refuses or leaves over may hold the next value.
+            if (valid_end := pattern.validator(text, start, end) if pattern.validator else end) is None:
+                at = text.find(" ", start, end) + 1 or end if pattern.in_groups else end
+                continue
+            value = Value(
+                self._kinds[pattern.kind],
+                text[start:valid_end],
+                source,
+                pattern.name,
+                pattern.rank,
+                is_certain,
+            )
+            if source == "pattern":
+                at = valid_end
+                yield Finding(start, valid_end, value)
+            elif not _runs_on(text, first - 1) and not _runs_on(text, at - 1):
+                yield Finding(first, at, value)
 
     def _own_kinds(self, text: str, never: frozenset[str]) -> Iterator[Finding]:
         encodable = _without_surrogates(text)
@@ -88,6 +105,12 @@ class Scanner:
 def _doubtful_and(kind: str) -> frozenset[str]:
     # Any long number passes a checksum now and then, so against a field's name these prove nothing.
     return frozenset({"card", "national_id", kind})
+
+
+def _runs_on(text: str, at: int) -> bool:
+    """Whether one word goes on from this character to the next."""
+    pair = text[at : at + 2] if at >= 0 else ""
+    return len(pair) == 2 and pair.isascii() and pair.isalnum()
 
 
 def _without_surrogates(text: str) -> str:

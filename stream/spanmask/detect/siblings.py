@@ -1,5 +1,6 @@
 """What a field's neighbours say about it."""
 
+from spanmask.detect.words import ORDINARY, is_commonplace
 from spanmask.formats.document import Member
 from spanmask.policy.names import words_of
 from spanmask.policy.places import Guess, Place, Places
@@ -21,7 +22,9 @@ def owner(key: str, place: Place) -> Guess | None:
     return _THING if "".join(words_of(key.rpartition(".")[2])) in _ONLY_THINGS_HAVE else None
 
 
-def matter_to(key: str, place: Place) -> bool:
+def matter_to(key: str, place: Place, places: Places) -> bool:
+    if key.endswith(".arguments"):
+        return bool(places.tools)
     return key.lower() == "value" or (key.rpartition(".")[2].lower() == "name" and not place.guesses)
 
 
@@ -31,8 +34,27 @@ def guesses(
     if key.lower() == "value":
         return places.named(_label_of_value(members))
     prefix = key.rpartition(".")[0]
-    is_identifier = type(value) is str and "_" in value and value.isidentifier() and value.islower()
+    is_identifier = type(value) is str and value[:1].islower() and _is_identifier(value)
     return (owners[prefix],) if prefix in owners and not is_identifier else ()
+
+
+def _is_identifier(value: str) -> bool:
+    return value.isidentifier() and ("_" in value or not value.islower() or value in ORDINARY)
+
+
+def of_pair(members: list[Member], places: Places) -> tuple[Guess, ...]:
+    """In `("cookie", ...)` the first names the second, unless both are names."""
+    (_, name, _), (_, value, _) = members
+    if type(name) is not str or len(name) > 40 or not name[:1].isalpha() or not (named := places.named(name)):
+        return ()
+    is_name = type(value) is str and (is_commonplace(value) or places.named(value))
+    return () if is_name else tuple(guess for guess in named if not guess.is_hint)
+
+
+def tool_beside(key: str, members: list[Member], places: Places) -> str | None:
+    """Of a flattened call: `….function.name` stands beside `….function.arguments`."""
+    name = key.rpartition(".")[0] + ".name"
+    return next((v for k, v, _ in members if k == name and type(v) is str and v in places.tools), None)
 
 
 def _label_of_value(members: list[Member]) -> str:

@@ -6,7 +6,6 @@ import ipaddress
 import re
 from collections.abc import Callable
 
-from phonenumbers import COUNTRY_CODE_TO_REGION_CODE, PhoneMetadata
 from stdnum import luhn, numdb
 from stdnum.iso7064 import mod_97_10
 
@@ -17,36 +16,42 @@ from spanmask.pseudonyms.dates import iso_date
 
 Validator = Callable[[str, int, int], int | None]
 
-_DIGITS = re.compile(r"\d+")
+DIGITS = re.compile(r"\d+")
 _GROUPS = re.compile(r"[^\W_]+")
 _UUID = re.compile(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _joined_before = re.compile(r"\d[.,:]\Z").search
 _joined_after = re.compile(r"[.,:]\d").match
+_decimal_before = re.compile(r"\d\.\Z").search
+_decimal_after = re.compile(r"\.(?!0\b)\d").match
+_with_stray_ending = re.compile(
+    r"(.*@[^A-Z]+\.[a-z]{2,})\.(?:pdf|csv|txt|json|png|jpg|eml|[A-Z][a-z]+)"
+).fullmatch
 _is_issued = re.compile(
     r"4\d{12}(?:\d{3}){0,2}|(?:5|6|2[2-7]|35)\d{14,17}|3[47]\d{13}|3[0689]\d{12}"
 ).fullmatch
-_has_date = re.compile(
+has_date = re.compile(
     r"(?<!\d)(?:(?:19|20)\d\d([-./])[01]?\d\1[0-3]?\d|[0-3]?\d([-./])[0-3]?\d\2(?:19|20)\d\d)(?!\d)"
     r"|^(?:19|20)\d\d ?[-/] ?(?:19|20)\d\d$|^\d\d?([-./])\d\d?\3\d\d(?: \d\d?)?$"
 ).search
-_is_quantity = re.compile(r"\d+\.\d+(?:[ /-]+\d+(?:\.\d+)?)*|\d{1,3}(?:\.\d{1,3}){3}(?:/\d+)?").fullmatch
-_is_plainly_phone = re.compile(r"\(\d{2,5}\)[ -]?\d[\d -]+|0[1-9]\d{0,4}(?:[ ./-]+\d{2,8})+").fullmatch
-_is_grouped = re.compile(r"\d{2,5}(?:[ -]\d{2,7}){1,4}").fullmatch
-_phone_word_after = re.compile(r"(?i)[ (-]{1,3}(?:office|fax|mobile|cell|home|work)\b").match
-_EXTENSION = re.compile(r"(?i) ?(?:x|ext\.? ?)\d{1,6}\b")
+_dates_an_event = re.compile(r"(?i)\b(?:on|in|of|since|from|until|by|dated):? \Z").search
+_is_a_state = re.compile(r"\w+(?:ed|ing)|(?:in)?(?:correct|valid)|wrong|right|fine|weak|lost|gone").fullmatch
 _FILE_TYPES = (".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp", ".js", ".css")
 
 
-def _stands_alone(text: str, start: int, end: int) -> bool:
+def stands_alone(text: str, start: int, end: int) -> bool:
     """Not a piece of a decimal, a clock time or a UUID."""
-    if _joined_before(text, max(0, start - 2), start) or _joined_after(text, end):
-        return "," in (text[start - 1 : start], text[end : end + 1]) and end - start > 9
+    # Commas and colons also part long numbers in a row of data.
+    before, after = (_decimal_before, _decimal_after) if end - start > 9 else (_joined_before, _joined_after)
+    if before(text, max(0, start - 2), start) or after(text, end):
+        return False
     uuids = _UUID.finditer(text, max(0, start - 36), end + 36)
     return not any(uuid.start() < end and start < uuid.end() for uuid in uuids)
 
 
 def email(text: str, start: int, end: int) -> int | None:
-    return None if text.endswith(_FILE_TYPES, start, end) else end
+    """Without a file type or the next sentence's first word, where one follows the domain."""
+    address = _with_stray_ending(text, start, end)
+    return address.end(1) if address else None if text.endswith(_FILE_TYPES, start, end) else end
 
 
 def could_be_cut(text: str, start: int, end: int) -> int | None:
@@ -55,10 +60,10 @@ def could_be_cut(text: str, start: int, end: int) -> int | None:
 
 def card(text: str, start: int, end: int) -> int | None:
     cue = cue_before(text, start)
-    if cue == ("other", True) or not _stands_alone(text, start, end):
+    if cue.names_another_number or not stands_alone(text, start, end):
         return None
     # An expiry date may follow in the same run of digits.
-    for group in reversed(list(_DIGITS.finditer(text, start, end))):
+    for group in reversed(list(DIGITS.finditer(text, start, end))):
         number = digits(text[start : group.end()])
         if 12 <= len(number) <= 19 and (cue.says == "card" or _is_issued(number)) and luhn.is_valid(number):
             return group.end()
@@ -75,7 +80,11 @@ def iban(text: str, start: int, end: int) -> int | None:
         if len(number) == length and mod_97_10.is_valid(number[4:] + number[:4]):
             return group.end()
     # Mistyped, or cut off by a length limit.
-    is_cut = end >= len(text) - 1 and number.isupper() and len(digits(number)) > 4
+    is_cut = (
+        (end >= len(text) - 1 or text.startswith(("...", "…"), end))
+        and number.isupper()
+        and len(digits(number)) > 4
+    )
     if (is_cut and (start > 0 or len(number) > 14)) or cue_before(text, start).says == "iban":
         return next(group.end() for group in reversed(groups) if not group[0].isalpha())
     return None
@@ -84,82 +93,25 @@ def iban(text: str, start: int, end: int) -> int | None:
 @functools.lru_cache(1024)
 def _iban_length(country: str) -> int:
     layout = numdb.get("iban").info(country)[0][1].get("bban")
-    return 4 + sum(map(int, _DIGITS.findall(layout))) if layout else 0
-
-
-@functools.cache
-def _national_lengths(calling_code: int) -> frozenset[int]:
-    metadata = PhoneMetadata.metadata_for_region_or_calling_code(
-        calling_code, COUNTRY_CODE_TO_REGION_CODE[calling_code][0]
-    )
-    lines = (metadata.mobile, metadata.fixed_line) if metadata else ()
-    return frozenset(length for line in lines if line for length in line.possible_length)
-
-
-def _with_extension(text: str, end: int) -> int:
-    extension = _EXTENSION.match(text, end)
-    return extension.end() if extension else end
-
-
-def international_phone(text: str, start: int, end: int) -> int | None:
-    number = digits(text[start:end])
-    code = next((int(number[:n]) for n in (1, 2, 3) if int(number[:n]) in COUNTRY_CODE_TO_REGION_CODE), 0)
-    if len(number) < 8 or text[start - 1 : start].isdigit() or _is_quantity(text, start + 1, end):
-        return None
-    # Other numbers may follow, so stop at the last group that gives a length in use there.
-    for group in reversed(list(_DIGITS.finditer(text, start, end))[:9]) if code else ():
-        national = digits(text[start : group.end()])[len(str(code)) :].lstrip("0")
-        if len(national) in _national_lengths(code) and len(digits(text[group.end() : end])) != 1:
-            return _with_extension(text, group.end())
-    return _with_extension(text, end) if len(number) <= 17 else None
-
-
-def north_american_phone(text: str, start: int, end: int) -> int | None:
-    if cue_before(text, start) == ("other", True) or not _stands_alone(text, start, end):
-        return None
-    return _with_extension(text, end)
-
-
-def national_phone(text: str, start: int, end: int) -> int | None:
-    written = text[start:end]
-    if _has_date(written) or _is_quantity(written) or not _stands_alone(text, start, end):
-        return None
-    size, cue = len(digits(written)), cue_before(text, start)
-    if cue == ("phone", True) or _phone_word_after(text, end):
-        is_phone = size <= 24
-    elif cue == ("other", True) or size > 14 or _follows_code(text, start):
-        is_phone = False
-    elif written.isdigit():
-        is_clock = size in (10, 13) and written.startswith(("16", "17", "18", "19"))
-        is_phone = (cue.says == "phone" and size >= 9 and not is_clock) or _is_bare_mobile(
-            text, start, written
-        )
-    elif cue.says == "phone" or _is_plainly_phone(written):
-        is_phone = size >= 8
-    else:
-        is_round = all(group.endswith("0") for group in _DIGITS.findall(written)[1:])
-        is_phone = 9 <= size <= 11 and bool(_is_grouped(written)) and not is_round
-    return _with_extension(text, end) if is_phone else None
-
-
-def _follows_code(text: str, start: int) -> bool:
-    return start > 1 and text[start - 1] in "-_#/" and text[start - 2].isalnum()
-
-
-def _is_bare_mobile(text: str, start: int, number: str) -> bool:
-    """Eleven digits in a sentence, with a trunk zero or as China writes them, are seldom anything else."""
-    return len(number) == 11 and len(text) > 11 and re.match("0[1-9]|1[3-9]", number) is not None
+    return 4 + sum(map(int, DIGITS.findall(layout))) if layout else 0
 
 
 def birth_date(text: str, start: int, end: int) -> int | None:
     cue = cue_before(text, start)
-    year = max(map(int, _DIGITS.findall(text, start, end)))
+    year = max(map(int, DIGITS.findall(text, start, end)))
     if cue.says == "dob":
         return end if cue.is_adjacent or year < 2020 else None
-    # A short message with a date long past is most likely the answer to "and your date of birth?".
-    return (
-        end if len(text) - (end - start) < 40 and 1900 < year < 2012 and text[end : end + 1] != "T" else None
-    )
+    # In a chat, a full date long past most likely answers "and your date of birth?".
+    is_long_past = 1920 < year < (2012 if len(text) < 200 else 2000)
+    is_an_event = _dates_an_event(text, max(0, start - 12), start) or text[end : end + 1] == "T"
+    return end if is_long_past and not is_an_event else None
+
+
+def introduced_as(kind: str) -> Validator:
+    def validate(text: str, start: int, end: int) -> int | None:
+        return end if cue_before(text, start) == (kind, True) and stands_alone(text, start, end) else None
+
+    return validate
 
 
 def ip_address(text: str, start: int, end: int) -> int | None:
@@ -180,8 +132,12 @@ def ip_address(text: str, start: int, end: int) -> int | None:
 
 def identifier(text: str, start: int, end: int) -> int | None:
     written = text[start:end]
-    is_number = len(digits(written)) >= 5 and not _joined_after(text, end)
-    return end if is_number and not (_has_date(written) and iso_date(written)) else None
+    is_number = (
+        len(digits(written)) >= (5 if written[0].isdigit() else 3)
+        and len(written) >= 5
+        and not _joined_after(text, end)
+    )
+    return end if is_number and not (has_date(written) and iso_date(written)) else None
 
 
 def has_digits(text: str, start: int, end: int) -> int | None:
@@ -192,6 +148,15 @@ def not_a_word(text: str, start: int, end: int) -> int | None:
     value = text[start:end].rstrip(".,;:!?)")
     is_words = all(word in ORDINARY for word in value.lower().split("-"))
     return None if is_words or len(value) < 3 or not value.strip("*") else start + len(value)
+
+
+def stated_password(text: str, start: int, end: int) -> int | None:
+    """An ordinary word is one too where it ends "my password is", unless it says how the password is."""
+    word = text[start:end].rstrip(".,!")
+    is_mine = (
+        text[max(0, start - 15) : start].lower() == "my password is " and not text[end : end + 2].strip()
+    )
+    return start + len(word) if is_mine and not _is_a_state(word) else not_a_word(text, start, end)
 
 
 def random_looking(text: str, start: int, end: int) -> int | None:
@@ -209,7 +174,7 @@ def checked_by(country_module: str) -> Validator:
     """A national number that python-stdnum can check."""
 
     def validate(text: str, start: int, end: int) -> int | None:
-        if cue_before(text, start) == ("other", True) or not _stands_alone(text, start, end):
+        if cue_before(text, start).names_another_number or not stands_alone(text, start, end):
             return None
         is_longer = re.match(r"[ -]\d", text[end : end + 2]) or text[max(0, start - 2) : start - 1].isdigit()
         module = importlib.import_module(f"stdnum.{country_module}")

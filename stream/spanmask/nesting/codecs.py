@@ -1,6 +1,7 @@
 """The ways inner text is written in outer text, and the way back from one to the other."""
 
 import contextlib
+import html
 import re
 from bisect import bisect_right
 from collections.abc import Callable
@@ -63,6 +64,12 @@ def _unbackslash(escape: str) -> str:
     return chr(int(escape[2:], 16)) if escape[1] == "U" else str(scanstring(escape + '"', 0)[0])
 
 
+def _unmark(markup: str) -> str:
+    if markup.endswith(";") and len(markup) > 2:
+        return html.unescape(markup)[:1] or " "
+    return " " if markup[0] == "\x1b" else markup[0]
+
+
 def _in_quotes(placeholder: str) -> str:
     return f'"{placeholder}"'
 
@@ -79,7 +86,12 @@ _HEX = "[0-9a-fA-F]"
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f"}
 _UNICODE = rf"\\u(?:[dD][89abAB]{_HEX}{{2}}\\u[dD][c-fC-F]{_HEX}{{2}}|{_HEX}{{4}})"
 _BYTES = _utf8(r"\\x")
-_BACKSLASH = re.compile(rf"""(\\["'`\\/nrtbf]|{_UNICODE}|{_BYTES}|\\U00(?:0{_HEX}|10){_HEX}{{4}})""")
+_BACKSLASH = re.compile(rf"""(\\["'`\\/_nrtbf]|{_UNICODE}|{_BYTES}|\\U00(?:0{_HEX}|10){_HEX}{{4}})""")
+
+_ENTITY = (
+    r"&(?:#\d{1,6}|#[xX][0-9a-fA-F]{1,5}|nbsp|amp|lt|gt|quot|apos|[A-Za-z](?:acute|grave|uml|tilde|cedil));"
+)
+_MARKUP = re.compile(rf"((?:\x1b\[[\d;]{{0,40}}[A-Za-z])+|{_ENTITY}|\w[\xad\u200b\u2060]+)")
 
 VERBATIM = Codec()
 BETWEEN_LITERALS = Codec()  # verbatim too, and already searched for literals
@@ -89,12 +101,16 @@ QUOTED = {'"': DOUBLE_QUOTED, "'": SINGLE_QUOTED}
 UNICODE_ESCAPED = Codec(re.compile(f"({_UNICODE})"), _unbackslash)
 URL_PATH = Codec(re.compile(f"({_utf8('%')})"), _unpercent, escape_for_url)
 URL_FORM = Codec(re.compile(rf"({_utf8('%')}|\+)"), _unpercent, escape_for_url)
+MARKED_UP = Codec(_MARKUP, _unmark)
 LITERAL = Codec(wrap=_in_quotes, whole=True)  # a number, date or byte list, which becomes a string
 OPAQUE = Codec(whole=True)
 
 
 def escapes_in(text: str) -> Codec | None:
-    """The backslash escapes that unquoted text is written in, if any."""
+    """What unquoted text is written in: backslash escapes, or HTML entities, colour codes and invisible marks."""
+    may_have_markup = "&" in text or "\x1b" in text or "\u200b" in text or "\xad" in text or "\u2060" in text
+    if may_have_markup and _MARKUP.search(text):
+        return MARKED_UP
     if "\\" not in text:
         return None
     # One backslash that is no escape, as in C:\Users\nancy, shows that the others are none either.

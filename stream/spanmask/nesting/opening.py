@@ -14,7 +14,8 @@ from spanmask.nesting.urls import URL, read_url, url_within
 
 MAX_BASE64_CHARACTERS = 4096
 
-_LITERAL = r"""\{\s*(?:["']|[\w$]+\s*[:=])|\[\s*(?:["'{\[]|\d+\s*,)|\b[A-Za-z_][\w.]*\(\s*\w+="""
+_LITERAL = r"""\{\s*(?:["']|[\w$]+\s*[:=])|\[\s*(?:["'{\[(]|\d+\s*,)|\b[A-Za-z_][\w.]*\(\s*\w+="""
+_LITERAL += r"""|\b\w+=(?:[\[{]["'\d]|(?:datetime\.)?date(?:time)?\(\d)"""
 _base64s = re.compile(rb"[A-Za-z0-9+/_-]{11,}+={0,2}")
 _SIGNS = (_LITERAL, URL, r"[A-Za-z0-9+/_-]{8}[a-z0-9][A-Z][A-Za-z0-9+/_-]*=|[a-z0-9][A-Z][A-Za-z0-9+/_-]{10}")
 _signs_in = folded_set(_SIGNS).Match
@@ -75,17 +76,21 @@ def _around_literals(text: str, folded: bytes) -> list[Member]:
     done = searched = 0
     while sign := _literals.search(folded, searched):
         literal, end = read_literal(text, sign.start())
-        if literal and literal[0][0] is None and literal[0][1] not in ([], None) and not _is_call(literal):
-            members += [stretch(text, done, sign.start(), BETWEEN_LITERALS), (SAME_PLACE, *literal[0][1:])]
+        if literal and _holds_data(literal[0]):
+            key, value, position = literal[0]
+            members += [
+                stretch(text, done, sign.start(), BETWEEN_LITERALS),
+                (key or SAME_PLACE, value, position),
+            ]
             done = end
         searched = max(end, sign.end())
     return [*members, stretch(text, done, len(text), BETWEEN_LITERALS)] if members else []
 
 
-def _is_call(literal: list[Member]) -> bool:
-    """Whether no more than the name before the bracket could be read."""
-    value = literal[0][1]
-    return type(value) is str or (type(value) is list and len(value) == 1 and value[0][0] == CLASS_KEY)
+def _holds_data(literal: Member) -> bool:
+    """Whether more than an opening bracket and the name before it could be read."""
+    key, value, _ = literal
+    return any(inner != CLASS_KEY for inner, _, _ in value) if type(value) is list else bool(key or value)
 
 
 def _base64_text(run: bytes) -> str | None:

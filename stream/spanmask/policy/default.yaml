@@ -70,7 +70,7 @@ fields:
 names:
   account: [account id, account number, account no, account num, account ref, acct id, acct no, acct number,
     kontonummer]
-  order: [order id, order number, order no, order num, order ref, order reference, bestellnummer]
+  order: [order id, order number, order no, order num, order code, order ref, order reference, bestellnummer]
   user_id: [user id, user name, enduser id, customer id, customer number, customer no, member id, member number,
     patient id, employee id, subscriber id, login id, screen name, distinct id, mrn, kundennummer]
   email: [email, email address, mail]
@@ -93,14 +93,16 @@ names:
     passport no, tax id, tax number, drivers license, driver license, driving licence, license number,
     licence number, nhs number, aadhaar, cpf, dni, pesel, bsn]
   ip: [ip, ip address, ip addr, remote addr, client address, forwarded for]
-  secret: [password, passwd, pwd, passphrase, passcode, secret, secret key, api key, access key, private key,
+  secret: [password, passwd, pwd, =pw, =pass, secret token, account key,
+    passphrase, passcode, secret, secret key, api key, access key, private key,
     signing key, encryption key, subscription key, access token, refresh token, id token, auth token, api token,
     bearer token, session token, security token, csrf token, authorization, cookie, credential, cvv, cvc,
     security code, =pin, otp, security answer]
   os_user: [process owner]
   # These skip the recogniser, but not the patterns.
   keep: [tool name, function name, model name, agent name, product name, item name, service name, class name,
-    server address, peer address, host address, local address, finish reason, user agent, __class__]
+    server address, peer address, host address, local address, finish reason, user agent, page token,
+    continuation token]
 
 # The same, but only when the value clearly is one: `customer: Jane Doe`, not `customer: returning`.
 hints:
@@ -109,12 +111,13 @@ hints:
     updated by, approved by, assigned to, attn, author name, owner name, client name]
   user_id: [user, login, customer, =uid, handle]
   account: [account, acct]
-  order: [order]
+  order: [=order, purchase order, sales order]
   address: [=line]
   card: [card, =cc]
-  secret: [token, =key, =auth, signature, =sig]
+  secret: [token, =key, =auth, signature, =sig, =code]
   keep: [id, uuid, type, role, kind, status, level, code, method, model, provider, version, format, mime type,
     encoding, language, locale, currency, country, state, province, region, timezone, fingerprint, hash, sku,
+    =pattern, length, at,
     =required, =enum, =ref, =title, =description, =label]
 
 # Patterns of these kinds do not apply to a field whose name ends like this.

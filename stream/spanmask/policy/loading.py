@@ -18,8 +18,8 @@ from spanmask.settings import Location, load_yaml, mistake, suggestion
 BUILT_IN_POLICIES = ("default", "strict")
 
 _TOOL_SIDES = {
-    "args": "**.args|arguments|input|inputs|tool_arguments",
-    "returns": "**.result|output|outputs|response|tool_response|content",
+    "args": "**.*args|*arguments|input|*inputs",
+    "returns": "**.*result|output|*outputs|*response|content",
 }
 
 
@@ -51,15 +51,15 @@ class Policy:
         return Policy((*self.layers, layer), self.kinds)
 
     def places(self) -> Places:
-        fields = selectors.Step()
+        fields = [selectors.Step(layer=rank) for rank in range(len(self.layers))]
         tools: dict[str, selectors.Step] = {}
         for rank, layer in enumerate(self.layers):
             for selector, treatment in layer.fields.items():
-                fields.add(selector, treatment, rank)
+                fields[rank].add(selector, treatment)
             for (_, tool, side, *path), treatment in _tool_rules(layer):
                 selector = ".".join([_TOOL_SIDES[side], *(f"**.{step}" for step in path)])
                 label = " ".join([tool, side, *path])
-                tools.setdefault(tool, selectors.Step()).add(selector, treatment, len(self.layers), label)
+                tools.setdefault(tool, selectors.Step(layer=len(self.layers))).add(selector, treatment, label)
         latest_first = self.layers[::-1]
         tables = ((table, getattr(layer, table)) for layer in latest_first for table in ("hints", "names"))
         never = Phrases(("never", layer.never) for layer in latest_first)

@@ -5,6 +5,10 @@ from collections.abc import Iterable, Mapping
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_A-Za-z]+")
 _LONGEST_PHRASE = 5
+# Last words that say which one or in what form, as in `phone_home` and `account_id_str`.
+_QUALIFIERS = frozenset(
+    "number num nbr no raw str string home work primary secondary new old confirm confirmation hash".split()
+)
 
 
 def words_of(name: str) -> list[str]:
@@ -35,7 +39,7 @@ class Phrases:
             for spelling in (ending, ending.removesuffix("s"), ending.removesuffix("es")):
                 if spelling in self._meanings:
                     return spelling.lstrip("="), self._meanings[spelling]
-        return "", []
+        return self.meanings(parent, words[:-1]) if len(words) > 1 and words[-1] in _QUALIFIERS else ("", [])
 
     def as_parent(self, words: list[str]) -> str:
         """The name's last word, if a phrase can go on from it."""

@@ -11,7 +11,7 @@ from spanmask.policy.selectors import SPAN_ITSELF, Step, advance, reachable
 _ENVELOPE = frozenset({None, "events", "links", "scope", "resource"})
 # Everything inside an object of such a name is part of the value.
 _SPREADING_KINDS = frozenset({"address", "phone", "dob", "secret", "national_id", "card", "iban"})
-_WRAPPERS = frozenset({"", "value", "stringvalue", "intvalue", "values"})
+_WRAPPERS = frozenset({"", "value", "stringvalue", "intvalue", "values", "eq", "ne", "in", "n", "s"})
 _MAX_REMEMBERED_KEYS = 20_000
 
 
@@ -32,6 +32,7 @@ class Place(NamedTuple):
     parent_word: str = ""
     is_envelope: bool = False
     is_opened: bool = False  # it is, or is inside, a field with the action `open`
+    is_final: bool = False  # a user said to keep it, so no name inside it is a reason to mask
     has_literals: bool = True  # false in the prose left between literals, which is not searched again
 
     @property
@@ -49,13 +50,13 @@ class Places:
     def __init__(
         self,
         unlisted: str,
-        selectors: Step,
+        selectors: list[Step],
         tools: Mapping[str, Step],
         phrases: Phrases,
         never: Phrases,
     ) -> None:
         self._unlisted, self._phrases, self._never = unlisted, phrases, never
-        self._seeds = reachable([selectors])
+        self._seeds = reachable(selectors)
         self.tools = tools
         self.named = functools.lru_cache(4096)(self._named)
         self.all: list[Place] = []
@@ -114,16 +115,19 @@ class Places:
         words = words_of(segment or "")
         never = frozenset(kind for _, kind in self._never.meanings("", words)[1])
         if outcome:
-            _, rule, action = outcome
-            return Place(action, rule, (), never, live, "", is_envelope, is_opened=action == "open")
+            (layer, _), rule, action = outcome
+            if action not in ("scan", "open"):  # no rule of a lower layer reaches inside
+                live = frozenset(step for step in live if step.layer >= layer)
+            is_final = layer > 0 and action == "keep"
+            return Place(action, rule, (), never, live, "", is_envelope, action == "open", is_final)
         action, rule = (self._unlisted, "") if parent.action == "open" else (parent.action, parent.rule)
         place = Place(
             action, rule, (), never, live, self._phrases.as_parent(words), is_envelope, parent.is_opened
         )
-        return place._replace(guesses=self._guesses(parent, place, words))
+        return place._replace(guesses=self._guesses(parent, place, words), is_final=parent.is_final)
 
     def _guesses(self, parent: Place, place: Place, words: list[str]) -> tuple[Guess, ...]:
-        if "".join(words) in _WRAPPERS:
+        if parent.is_final or "".join(words) in _WRAPPERS:
             return parent.guesses
         own = self._meanings(parent.parent_word, words)
         spreading = [g for g in parent.guesses if g.treatment in _SPREADING_KINDS and not g.is_hint]
@@ -134,4 +138,4 @@ class Places:
     def _may_guess(self, place: Place, treatment: str) -> bool:
         if treatment == "keep":  # a guess never gets a field past an allowlist
             return place.action == "scan"
-        return not place.rule or place.action in ("scan", "keep")
+        return not place.is_final and (not place.rule or place.action in ("scan", "keep", "open"))

@@ -17,24 +17,25 @@ class Step:
     by_glob: dict[str, "Step"] = field(default_factory=dict)
     any_depth: "Step | None" = None
     repeats: bool = False
+    layer: int = 0  # the built-in rules are 0, and each policy laid over them is one more
     # Of the selector that ends here: its rank (the highest wins), its text and its treatment.
     outcome: tuple[tuple[int, int], str, str] | None = None
 
-    def add(self, selector: str, treatment: str, layer: int, label: str | None = None) -> None:
+    def add(self, selector: str, treatment: str, label: str | None = None) -> None:
         segments = split(selector)
         steps = [self]
         for segment in segments:
             steps = [step._child(option) for step in steps for option in segment.split("|")]
         literal = sum("*" not in segment for segment in segments)
         for step in steps:
-            if step.outcome is None or step.outcome[0] <= (layer, literal):
-                step.outcome = (layer, literal), label or selector, treatment
+            if step.outcome is None or step.outcome[0] <= (self.layer, literal):
+                step.outcome = (self.layer, literal), label or selector, treatment
 
     def _child(self, segment: str) -> "Step":
         if segment == "**":
-            self.any_depth = self.any_depth or Step(repeats=True)
+            self.any_depth = self.any_depth or Step(repeats=True, layer=self.layer)
             return self.any_depth
-        return (self.by_glob if "*" in segment else self.by_name).setdefault(segment, Step())
+        return (self.by_glob if "*" in segment else self.by_name).setdefault(segment, Step(layer=self.layer))
 
     @property
     def leads_on(self) -> bool:
