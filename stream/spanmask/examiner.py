@@ -12,8 +12,9 @@ from spanmask.detect.entities import Recognised, Recogniser
 from spanmask.detect.findings import DROPPED, Finding, Path, Rank, Value, resolve
 from spanmask.detect.known import Known, Lesson
 from spanmask.detect.memory import Memory, Name
-from spanmask.detect.reader import DROP, Reader, Slot
+from spanmask.detect.reader import Reader
 from spanmask.detect.readings import Batch, Part, kept_distinct
+from spanmask.detect.slots import DROP, Slot
 from spanmask.detect.words import plain_words
 from spanmask.formats.document import Document, Item
 from spanmask.policy.loading import Policy

@@ -23,6 +23,7 @@ NESTED = [
     '{"a": "write to «text:jo.okafor@exa»',
     '{"a": "it was signed by «text:Okaf»',
     '{"a": "it was sig',
+    r"\d matched C:\temp\n«card:4111111111111111»",
     '{"a": "the key «text:sk-abcDEF123»... [truncated]',
     "got [('authorization', '«secret:abc123value»')] phones=['«phone:4155552671»']",
     '{"a": "x" oops, password: «secret:hunter2»',

@@ -27,8 +27,8 @@ _UNSPACED_CUES = re.compile(
     "(?P<phone>电话|電話|手机|手機|携帯|전화|휴대폰|연락처|โทร)|(?P<dob>生日|出生|生年月日|誕生日|생년월일|생일)"
 )
 _FILLERS = frozenset(
-    "number numbers no nr num id ids date digits file is was s it my the me us them him her on at to of in and "
-    "or".split()
+    "number numbers no nr num id ids date digits file is was s it my the me us them him her on at to of "
+    "in and or".split()
 )
 _OWNERS = frozenset({"my", "his", "her", "their", "our", "your", "new", "home", "work", "direct"})
 _REACH = 56

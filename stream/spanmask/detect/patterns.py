@@ -39,7 +39,8 @@ _DAY = r"[0-3]?\d(?:st|nd|rd|th|er|\.)?"
 _YEAR = r"(?:19|20)\d\d"
 DATE = (
     rf"\b(?:{_YEAR}[-/.\x80] ?[01]?\d[-/.\x80] ?[0-3]?\d|[0-3]?\d[-/.][0-3]?\d[-/.](?:{_YEAR}|\d\d)\b"
-    rf"|\d\d[A-Z]{{3}}{_YEAR}|{_DAY}[ -](?:of |de )?{_MONTH},?[ -](?:de )?(?:{_YEAR}|'?\d\d\b)|{_MONTH} {_DAY},? {_YEAR})"
+    rf"|\d\d[A-Z]{{3}}{_YEAR}|{_DAY}[ -](?:of |de )?{_MONTH},?[ -](?:de )?(?:{_YEAR}|'?\d\d\b)"
+    rf"|{_MONTH} {_DAY},? {_YEAR})"
 )
 # Only a short first group can go on after a space: 447 1902.
 NUMBERED = r"(?:\d{1,4}(?: \d{3,4}\b)+|[A-Z]{0,4}-?\d[A-Z\d]*(?:-\d+)*)"
@@ -89,8 +90,8 @@ _NATIONAL_NUMBERS = {
     "se.personnummer": r"(?:19|20)?\d{6}-\d{4}",
 }
 _ID_DOCUMENTS = (
-    r"ssn|social(?: security)?|nric|national (?:id|insurance)|passport|driv(?:er'?s?|ing) licen[sc]e|tax ?id|nhs"
-    r"|pesel|bsn|aadhaar|cpf|dni|nif|steuer-?id|personnummer|id card|identity card"
+    r"ssn|social(?: security)?|nric|national (?:id|insurance)|passport|driv(?:er'?s?|ing) licen[sc]e"
+    r"|tax ?id|nhs|pesel|bsn|aadhaar|cpf|dni|nif|steuer-?id|personnummer|id card|identity card"
 )
 _CONTEXT, _LIKELY = Rank.CONTEXT, Rank.RECOGNISED
 

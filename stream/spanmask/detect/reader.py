@@ -3,17 +3,17 @@
 import base64
 import re
 from collections import defaultdict
-from operator import attrgetter
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from spanmask.cache import Cache
 from spanmask.detect import siblings
 from spanmask.detect.fields import first_that_fits, past_scheme
-from spanmask.detect.findings import DROPPED, Finding, Path, Rank, Value, resolve
+from spanmask.detect.findings import Finding, Path, Rank, Value, resolve
 from spanmask.detect.labels import Labels
 from spanmask.detect.readings import Batch, Concluder, Part, Reading, replaced_whole
 from spanmask.detect.scanner import Scanner
+from spanmask.detect.slots import DROP, Slot, container
 from spanmask.detect.words import ORDINARY, is_commonplace, key_may_name_someone, may_name_someone
 from spanmask.formats.document import Member
 from spanmask.formats.limits import MAX_DEPTH, MAX_TEXT_CHARACTERS
@@ -37,13 +37,6 @@ _is_stamp = re.compile(f"[A-Z2-7]{{8}}|[0-9a-f]{{8}}|{SCOPE_PATTERN}").fullmatch
 is_chunk_key = re.compile(r"(?i)(?:chunks?|deltas?|^token|^tokens)(?:\.\d+(?:\..*)?)?\Z").search
 _cut_marker = re.compile(r"(?i)(?:\.\.\.|…)?\s*+[\[(<][^\])>]*truncated.*\Z|(?:\.\.\.|…)\Z").search
 _cut_tail = re.compile(r"(?:(?<=\s)|^)(?:\S*[\dA-Z@_\x80-\U0010ffff]\S*)(?: [\d(+-]\S*){0,8} ?\Z").search
-
-_by_position = attrgetter("position.start")
-
-# Stands in a slot for a member that is to be removed.
-DROP = Reading("", [Finding(0, 0, DROPPED)])
-# A reading, the handle and path of its member, and, for a key or a drop, all members of that object.
-Slot = tuple[Reading, Any, Path, list[Member] | None]
 
 
 class _Key(NamedTuple):
@@ -222,7 +215,7 @@ class Reader:
         if place.is_entered and place.has_literals and (members := open_literal(text, self._recall)):
             slots = self._inner_slots(members, number, depth)
             is_all_dropped = slots and slots[0][0] is DROP and slots[0][3] is members
-            return DROP if is_all_dropped else _container(text, slots)
+            return DROP if is_all_dropped else container(text, slots)
         if place.rule.startswith("spanmask.") and _is_stamp(text):  # a key id can look like an IBAN
             return Reading(text, [])
         treatment, rule = place.action, place.rule or "unlisted"
@@ -260,7 +253,7 @@ class Reader:
         folded = fold(text)
         members, covers_text, urls = open_prose(text, folded, self.places.all[number].has_literals)
         slots = self._inner_slots(members, self._inner_place(number, action), depth) if members else []
-        reading = _container(text, slots) if slots else Reading(text, [])
+        reading = container(text, slots) if slots else Reading(text, [])
         if covers_text:
             return reading
         reading.urls, reading.is_prose = urls, action == "scan"
@@ -312,34 +305,3 @@ class Reader:
             return reading
         value = Value(self._kinds["text"], tail[0], "limit", "cut_off", Rank.KNOWN_PART, False)
         return Reading(text, [Finding(*tail.span(), value)], [Part(reading, Position(0, len(text)), (), 0)])
-
-
-def _container(text: str, slots: list[Slot]) -> Reading:
-    parts, dropped = [], []
-    for reading, position, path, members in slots:
-        if members is None:
-            parts.append(Part(reading, position, path, 0))
-        elif reading is DROP:
-            dropped.append((position, path, members))
-        else:
-            parts.append(Part(reading, position.key, path, id(members)))
-    parts.sort(key=_by_position)
-    return Reading(text, _removals(dropped) if dropped else [], parts)
-
-
-def _removals(dropped: list[tuple[Position, Path, list[Member]]]) -> list[Finding]:
-    """Each member goes with one separator, so that what is left still parses."""
-    paths = {position: path for position, path, _ in dropped}
-    removals = []
-    for members in {id(members): members for _, _, members in dropped}.values():
-        positions = [position for key, _, position in members if key != CLASS_KEY]
-        after_a_kept_one = False
-        for index, position in enumerate(positions):
-            if position not in paths:
-                after_a_kept_one = True
-                continue
-            start = positions[index - 1].outer_end if after_a_kept_one else position.outer_start
-            is_leading = not after_a_kept_one and index + 1 < len(positions)
-            end = positions[index + 1].outer_start if is_leading else position.outer_end
-            removals.append(Finding(start, end, DROPPED, (), paths[position]))
-    return sorted(removals, key=lambda removal: removal.start)

@@ -35,8 +35,8 @@ class Part(NamedTuple):
 
 class Reading:
     __slots__ = (
-        "asked", "findings", "has_chunks", "height", "index", "is_prose", "is_searched", "lessons", "own", "parts",
-        "signature", "text", "urls", "was_used",
+        "asked", "findings", "has_chunks", "height", "index", "is_prose", "is_searched", "lessons", "own",
+        "parts", "signature", "text", "urls", "was_used",
     )  # fmt: skip
 
     def __init__(self, text: str, own: list[Finding], parts: Sequence[Part] = ()) -> None:

@@ -88,6 +88,7 @@ _UNICODE = rf"\\u(?:[dD][89abAB]{_HEX}{{2}}\\u[dD][c-fC-F]{_HEX}{{2}}|{_HEX}{{4}
 _BYTES = _utf8(r"\\x")
 _BACKSLASH = re.compile(rf"""(\\["'`\\/_nrtbf]|{_UNICODE}|{_BYTES}|\\U00(?:0{_HEX}|10){_HEX}{{4}})""")
 
+_SURE_BACKSLASH = re.compile(rf"({_UNICODE}|\\[nrt](?![a-z]))")
 _ENTITY = (
     r"&(?:#\d{1,6}|#[xX][0-9a-fA-F]{1,5}|nbsp|amp|lt|gt|quot|apos|[A-Za-z](?:acute|grave|uml|tilde|cedil));"
 )
@@ -98,7 +99,7 @@ BETWEEN_LITERALS = Codec()  # verbatim too, and already searched for literals
 DOUBLE_QUOTED = Codec(_BACKSLASH, _unbackslash, _escaped)
 SINGLE_QUOTED = Codec(_BACKSLASH, _unbackslash, lambda placeholder: placeholder.replace("\\", "\\\\"))
 QUOTED = {'"': DOUBLE_QUOTED, "'": SINGLE_QUOTED}
-UNICODE_ESCAPED = Codec(re.compile(f"({_UNICODE})"), _unbackslash)
+SURE_ESCAPES = Codec(_SURE_BACKSLASH, _unbackslash)
 URL_PATH = Codec(re.compile(f"({_utf8('%')})"), _unpercent, escape_for_url)
 URL_FORM = Codec(re.compile(rf"({_utf8('%')}|\+)"), _unpercent, escape_for_url)
 MARKED_UP = Codec(_MARKUP, _unmark)
@@ -107,13 +108,13 @@ OPAQUE = Codec(whole=True)
 
 
 def escapes_in(text: str) -> Codec | None:
-    """What unquoted text is written in: backslash escapes, or HTML entities, colour codes and invisible marks."""
+    """What unquoted text is written in: backslash escapes, or entities, colour codes and invisible marks."""
     may_have_markup = "&" in text or "\x1b" in text or "\u200b" in text or "\xad" in text or "\u2060" in text
     if may_have_markup and _MARKUP.search(text):
         return MARKED_UP
     if "\\" not in text:
         return None
-    # One backslash that is no escape, as in C:\Users\nancy, shows that the others are none either.
+    # One backslash that is no escape, as in C:\Users\nancy, makes the others doubtful.
     if "\\" not in _BACKSLASH.sub("", text).removesuffix("\\") and _BACKSLASH.search(text):
         return DOUBLE_QUOTED
-    return UNICODE_ESCAPED if re.search(_UNICODE, text) else None
+    return SURE_ESCAPES if _SURE_BACKSLASH.search(text) else None

@@ -109,8 +109,10 @@ class Places:
         steps = advance(parent.steps, segment)
         live = frozenset(step for step in steps if step.leads_on or step.repeats)
         is_envelope = parent.is_envelope and segment in _ENVELOPE
-        outcome = max((step.outcome for step in steps if step.outcome), default=None)
-        if not outcome and (segment is None or segment.isdecimal()):
+        is_index = segment is None or segment.isdecimal()
+        reached = steps - parent.steps if is_index else steps
+        outcome = max((step.outcome for step in reached if step.outcome), default=None)
+        if is_index and not outcome:
             return parent._replace(steps=live)
         words = words_of(segment or "")
         never = frozenset(kind for _, kind in self._never.meanings("", words)[1])
