@@ -8,6 +8,7 @@ from spanmask.errors import ConfigError
 from spanmask.policy.loading import load_policy
 from tests.engine.masking import Masking, placeholder
 
+SECRET = placeholder("secret", "2")
 JO = placeholder("person", "Jo")
 
 
@@ -85,7 +86,7 @@ SPAN = {
     "name": "lookup",
     "tool": "lookup",
     "args": {"account_id": 4471902, "note": "x"},
-    "output": '{"a": 1, "first_name": "Jo", "b": [1, 2], "c": {"d": null}, "e": "x"}',
+    "output": '{"a": 1, "first_name": "Jo", "b": [["cookie", 2]], "c": {"d": null}, "e": "x"}',
     "extra": {"id": "x"},
     "patient_code": "x",
 }
@@ -97,7 +98,7 @@ def test_strict_keeps_only_what_is_named():
         "name": "lookup",
         "tool": "lookup",
         "args": {"account_id": "ACCT-S66LFYJX56NH"},
-        "output": f'{{"first_name": "{JO}", "b": [], "c": {{}}}}',
+        "output": f'{{"first_name": "{JO}", "b": [["{SECRET}"]], "c": {{}}}}',
     }
 
 

@@ -102,23 +102,16 @@ class Reader:
         places = self.places
         if places.tools and (tool := siblings.tool_among(members, places)):
             place = places.with_tool(place, tool)
-        if len(members) == 2 and members[0][0] is None and (guesses := siblings.of_pair(members, places)):
-            self._walk(members[:1], place, path, slots, depth)
-            members, place = members[1:], places.with_guesses(place, guesses)
-        keys, owners = self._keys[place], None
-        for key, value, handle in members:
-            child, label, key_reading, is_entered, harmless, needs_siblings, is_chunk, _ = keys.get(
-                key
-            ) or self._key(place, key)
+        keys = self._keys[place]
+        owners: list[dict[str, Guess]] = []
+        for member in members:
+            key, value, handle = member
+            entry = keys.get(key) or self._key(place, key)
+            child, label, key_reading, is_entered, harmless, needs_siblings, is_chunk, _ = entry
             if is_chunk:
                 self.chunks_met += 1
-            if needs_siblings and key and key.endswith(".arguments"):
-                if tool := siblings.tool_beside(key, members, places):
-                    child, harmless = places.child(places.with_tool(place, tool), key), set()
-            elif needs_siblings and key:
-                owners = self._owners(members, place) if owners is None else owners
-                if guesses := siblings.guesses(key, value, members, owners, places):
-                    child, harmless = places.with_guesses(child, guesses), set()
+            if needs_siblings and (key or len(members) == 2):
+                child, harmless = self._among_siblings(member, members, place, child, owners), set()
             if type(value) is list:
                 if is_entered:
                     self._walk(value, child, path + label, slots, depth and depth + 1)
@@ -137,15 +130,26 @@ class Reader:
             if key_reading and handle is not None and (not depth or handle.match):
                 slots.append((key_reading, handle, path + label, members))
 
-    def _owners(self, members: list[Member], place: int) -> dict[str, Guess]:
-        """Whose `name` it would be, for each dotted prefix among the keys."""
-        owners: dict[str, Guess] = {}
-        keys = self._keys[place]
-        for key, _, _ in members:
-            if key and (owner := (keys.get(key) or self._key(place, key)).owner):
-                prefix = key.rpartition(".")[0]
-                owners[prefix] = siblings.PERSON if owners.get(prefix) is siblings.PERSON else owner
-        return owners
+    def _among_siblings(
+        self, member: Member, members: list[Member], parent: int, place: int, owners: list[dict[str, Guess]]
+    ) -> int:
+        """The member's place, given its neighbours. `owners` keeps what is worked out once for them all."""
+        places, (key, value, _) = self.places, member
+        if key is None:
+            guesses = siblings.of_pair(members, places) if member is members[1] else ()
+        elif key.endswith(".arguments"):
+            tool = siblings.tool_beside(key, members, places)
+            return places.child(places.with_tool(parent, tool), key) if tool else place
+        elif key.lower() == "value":
+            guesses = places.named(siblings.label_of_value(members))
+        else:
+            if not owners:
+                owners.append(siblings.owners((k, self._owner(parent, k)) for k, _, _ in members))
+            guesses = siblings.of_name(value, owners[0].get(key.rpartition(".")[0]))
+        return places.with_guesses(place, guesses) if guesses else place
+
+    def _owner(self, place: int, key: str | None) -> Guess | None:
+        return (self._keys[place].get(key) or self._key(place, key)).owner
 
     def _key(self, place: int, key: str | None) -> _Key:
         places, reading, name = self.places, None, key or ""
@@ -163,7 +167,7 @@ class Reader:
             reading if is_suspect or (reading and reading.is_searched) else None,
             places.all[child].is_entered,
             set(),
-            not places.all[place].is_envelope and siblings.matter_to(name, places.all[child], places),
+            not places.all[place].is_envelope and siblings.matter_to(key, places.all[child], places),
             bool(is_chunk_key(name)),
             siblings.owner(name, places.all[child]),
         )

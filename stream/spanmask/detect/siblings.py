@@ -1,5 +1,7 @@
 """What a field's neighbours say about it."""
 
+from collections.abc import Iterable
+
 from spanmask.detect.words import ORDINARY, is_commonplace
 from spanmask.formats.document import Member
 from spanmask.policy.names import words_of
@@ -11,31 +13,37 @@ _TOOL_KEYS = frozenset(
     {"name", "tool", "tool_name", "toolName", "tool.name", "gen_ai.tool.name", "ai.toolCall.name"}
     | {"traceloop.entity.name"}
 )
-PERSON = Guess("person", False, "name beside personal fields")
+_PERSON = Guess("person", False, "name beside personal fields")
 _THING = Guess("keep", False, "name of a product or tool")
 
 
 def owner(key: str, place: Place) -> Guess | None:
     """Whose the `name` beside this field is."""
     if any(guess.treatment in _ONLY_PEOPLE_HAVE and not guess.is_hint for guess in place.guesses):
-        return PERSON
+        return _PERSON
     return _THING if "".join(words_of(key.rpartition(".")[2])) in _ONLY_THINGS_HAVE else None
 
 
-def matter_to(key: str, place: Place, places: Places) -> bool:
+def owners(keys: Iterable[tuple[str | None, Guess | None]]) -> dict[str, Guess]:
+    """Whose `name` it would be, for each dotted prefix among the keys."""
+    found: dict[str, Guess] = {}
+    for key, guess in keys:
+        if key and guess and found.get(prefix := key.rpartition(".")[0]) is not _PERSON:
+            found[prefix] = guess
+    return found
+
+
+def matter_to(key: str | None, place: Place, places: Places) -> bool:
+    if key is None or key.lower() == "value":
+        return True
     if key.endswith(".arguments"):
         return bool(places.tools)
-    return key.lower() == "value" or (key.rpartition(".")[2].lower() == "name" and not place.guesses)
+    return key.rpartition(".")[2].lower() == "name" and not place.guesses
 
 
-def guesses(
-    key: str, value: object, members: list[Member], owners: dict[str, Guess], places: Places
-) -> tuple[Guess, ...]:
-    if key.lower() == "value":
-        return places.named(_label_of_value(members))
-    prefix = key.rpartition(".")[0]
-    is_identifier = type(value) is str and value[:1].islower() and _is_identifier(value)
-    return (owners[prefix],) if prefix in owners and not is_identifier else ()
+def of_name(name: object, owner: Guess | None) -> tuple[Guess, ...]:
+    is_identifier = type(name) is str and name[:1].islower() and _is_identifier(name)
+    return (owner,) if owner and not is_identifier else ()
 
 
 def _is_identifier(value: str) -> bool:
@@ -57,7 +65,7 @@ def tool_beside(key: str, members: list[Member], places: Places) -> str | None:
     return next((v for k, v, _ in members if k == name and type(v) is str and v in places.tools), None)
 
 
-def _label_of_value(members: list[Member]) -> str:
+def label_of_value(members: list[Member]) -> str:
     """In `{"key": "dob", "value": ...}` the value's real name is given beside it."""
     for key, value, _ in members[:8]:
         if key and type(value) is str and key.lower() in ("key", "name", "field", "label"):
