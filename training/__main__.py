@@ -25,7 +25,7 @@ NEW_FOLDER = click.Path(file_okay=False, path_type=Path)
 @click.option("--leave-out", multiple=True, help="Skip the files whose names start so.")
 @click.option("--unseen", type=NEW_FOLDER, help="Write the rows that were kept out here, to score on.")
 @click.option("-o", "--output", type=NEW_FOLDER, default=SHIPPED, help="Default: the built-in pipeline.")
-@click.option("--steps", default=12_000, show_default=True)
+@click.option("--steps", default=8_000, show_default=True)
 @click.option("--seed", default=0, show_default=True)
 def train(
     folders: tuple[Path, ...],

@@ -12,6 +12,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import click
+
 from training.labels import Example, Label
 
 Row: TypeAlias = dict[str, Any]
@@ -33,9 +35,20 @@ _HANDLE = re.compile(r"(?<!\w)@ ?\w+|\b[a-z]+_[a-z]+_\d{4}\b(?<!card_\d{4})")
 
 
 def read_rows(path: Path) -> list[Row]:
-    lines = path.read_text(encoding="utf-8-sig").split("\n")
-    rows = [json.loads(line) for line in lines if line.strip()]
-    return [row for row in rows if row.get("spans") is not None or "bert" in row]
+    """The rows that have labels."""
+    rows = []
+    for number, line in enumerate(path.read_bytes().splitlines(), 1):
+        try:
+            row = json.loads(line) if line.strip() else {}
+            if row.get("spans") is not None or "bert" in row:
+                for span in row.get("spans", []):
+                    span["kind"] = span["kind"].lower()
+                    if not 0 <= span["start"] < span["end"] <= len(row["text"]):
+                        raise ValueError("a span lies outside its text")
+                rows.append(row)
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            raise click.ClickException(f"{path}, line {number}: not a labelled row ({error}).") from None
+    return rows
 
 
 def fingerprint(text: str) -> str:

@@ -10,9 +10,11 @@ from anyascii import anyascii
 
 from training import people, places
 from training.ordinary_words import TARGET
-from training.vocabulary import LANGUAGES, spelling_ranks
+from training.vocabulary import LANGUAGES, OTHER_SCRIPTS, nearest_words, spelling_ranks
 
-OTHER_SCRIPTS = ["ar", "hi", "zh", "ja", "ko", "el", "he", "bn", "fa", "vi"]
+SHOP_SEEDS = (
+    "coat sandals sofa blanket saucepan oven rucksack necklace headphones lotion wrench cotton cake toy"
+)
 
 
 @cache
@@ -22,7 +24,19 @@ def ordinary_words() -> list[str]:
 
 def _word(random: Random) -> str:
     words = ordinary_words()
-    return words[150 + int(24_000 * random.random() ** 2.5)]
+    return words[40 + int(24_000 * random.random() ** 2.5)]
+
+
+@cache
+def _words_ending(suffix: str) -> list[str]:
+    return [word for word in ordinary_words()[:8000] if word.endswith(suffix)]
+
+
+@cache
+def _shop_words() -> list[str]:
+    """Far more things to buy than a rule could list."""
+    words = [word for word in ordinary_words()[200:24_000] if word not in people.name_words()]
+    return [word.title() for seed in SHOP_SEEDS.split() for word in nearest_words(seed, words, 60)]
 
 
 @cache
@@ -32,6 +46,17 @@ def _wordlike_names(given: bool) -> list[str]:
     lists = [names for names in people.name_lists() if names.locale in ("en_US", "en_GB", "en_NZ")]
     names = {name for names in lists for name in (names.given if given else names.family)}
     return sorted(name for name in names if name.lower() in ordinary)
+
+
+@cache
+def _very_common_words() -> set[str]:
+    return set(ordinary_words()[:8000])
+
+
+def _unlike_a_word(name: Callable[[Random], str], random: Random) -> str:
+    while (drawn := name(random)).lower() in _very_common_words() or len(drawn) < 2:
+        pass
+    return drawn
 
 
 def _coined(random: Random) -> str:
@@ -58,16 +83,20 @@ def _foreign_words(language: str) -> list[str]:
     ]
 
 
-def _foreign_run(random: Random) -> str:
+def _foreign_run(random: Random, language: str | None = None) -> str:
     """Words drawn by frequency: no sentence, but the vocabulary of one."""
-    language = random.choice([*LANGUAGES, *LANGUAGES[:6], "de", "de", "ru", *OTHER_SCRIPTS])
+    language = language or random.choice(
+        [*LANGUAGES, *LANGUAGES[:6], "de", "de", "ru", *OTHER_SCRIPTS, *OTHER_SCRIPTS[:5] * 2]
+    )
     words = _foreign_words(language)
-    run = []
+    run: list[str] = []
     for _ in range(random.randint(1, 12)):
-        rank = int(len(words) ** random.random()) - 1
+        rank = int(len(words) ** random.random() ** 0.6) - 1
         is_noun = language == "de" and rank > 200 and random.random() < 0.6
         run.append(words[rank].capitalize() if is_noun or not run else words[rank])
-    return ("" if language in ("zh", "ja") else " ").join(run)
+    # Korean is listed by morphemes, several of which make a word.
+    gaps = {"zh": [""], "ja": [""], "ko": ["", " "]}.get(language, [" "] * 20 + [", ", "-"])
+    return run[0] + "".join(random.choice(gaps) + word for word in run[1:])
 
 
 def _characters(alphabet: str, *lengths: int) -> Callable[[Random], str]:
@@ -83,8 +112,8 @@ def _login(random: Random) -> str:
 
 FILLERS: dict[str, Callable[[Random], str]] = {
     "listed_full_name": people.full_name,
-    "listed_given_name": people.given_name,
-    "listed_family_name": people.family_name,
+    "listed_given_name": partial(_unlike_a_word, people.given_name),
+    "listed_family_name": partial(_unlike_a_word, people.family_name),
     "english_name": people.english_name,
     "wordlike_given_name": lambda random: random.choice(_wordlike_names(True)),
     "wordlike_family_name": lambda random: random.choice(_wordlike_names(False)),
@@ -105,8 +134,13 @@ FILLERS: dict[str, Callable[[Random], str]] = {
     "state": lambda random: random.choice(places.states()),
     "province": lambda random: random.choice(places.provinces()),
     "word": _word,
+    "shop_word": lambda random: random.choice(_shop_words()),
+    "word_in_ed": lambda random: random.choice(_words_ending("ed")),
+    "word_in_ing": lambda random: random.choice(_words_ending("ing")),
+    "word_in_s": lambda random: random.choice(_words_ending("s")),
     "coined": _coined,
     "foreign_run": _foreign_run,
+    "arabic_run": partial(_foreign_run, language="ar"),
     "n": lambda random: str(int(10 ** (3 * random.random()))),
     "hex": _characters("0123456789abcdef", 4, 6, 7, 8, 12, 16, 24, 32),
     "base_sixty_two": _characters(string.ascii_letters + string.digits, 5, 8, 12, 20, 24, 29, 40),

@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 BATCH_CHARACTERS = 12_000
 LEARNING_RATE = 3e-3
 WARM_UP_STEPS = 100
-WEIGHT_DECAY = 0.05
+WEIGHT_DECAY = 0.15
 # A personal token that the scout passes over is lost; a false alarm costs only time.
 SCOUT_MISS_COST = 4.0
 _LISTS = slice(VECTOR_WIDTH + FACTS.index("given_name"), None)
@@ -49,7 +49,8 @@ def fit(finder: EntityFinder, take: Callable[[int], list[Example]], steps: int, 
         lexical[:, :VECTOR_WIDTH], backprop_vectors = projection.begin_update(vectors)
         reading, backprop = finder.network.begin_update(Batch(tokens, lexical, personal=~right[:, 0]))
         gradient, loss = _gradient(reading, right, weights)
-        backprop_vectors(np.ascontiguousarray(backprop(gradient)[:, :VECTOR_WIDTH]))
+        d_lexical: Any = backprop(gradient)
+        backprop_vectors(np.ascontiguousarray(d_lexical[:, :VECTOR_WIDTH]))
 
         optimizer.learn_rate = LEARNING_RATE * min(step / WARM_UP_STEPS, 1 - (step - 1) / steps)
         projection.set_grad("b", OPS.alloc1f(VECTOR_WIDTH))  # unknown words keep a vector of zeros
@@ -76,12 +77,12 @@ def _forget(tokens: Tokens, lexical: Floats, vectors: Floats, random: np.random.
     """Hide some of what is known: real names are often in no list, while generated ones always are."""
     count = len(lexical)
     is_rare = lexical[:, _FREQUENCIES].max(axis=1) < 1.8
-    unknown = random.random(count) < np.where(is_rare, 0.12, 0.01)
+    unknown = random.random(count) < np.where(is_rare, 0.15, 0.02)
     lexical[unknown] = vectors[unknown] = 0
     lexical[random.random(count) < np.where(is_rare, 0.3, 0.1), _LISTS] = 0
-    vectors *= (random.random(vectors.shape, np.float32) > 0.1) / np.float32(0.9)
+    vectors *= (random.random(vectors.shape, np.float32) > 0.25) / np.float32(0.75)
     affixes = tokens.features[:, 3:]
-    affixes *= random.random(affixes.shape) > 0.2
+    affixes *= random.random(affixes.shape) > 0.35
 
 
 def _gradient(reading: Reading, right: Any, weights: Floats) -> tuple[Reading, float]:

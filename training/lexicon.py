@@ -14,7 +14,7 @@ from spanmask.detect.recogniser.lexicon import FACTS, STEP, VECTOR_WIDTH, Floats
 from spanmask.detect.recogniser.tokens import Alphabet, Sort, tokenise
 from training.people import name_lists
 from training.places import towns
-from training.vocabulary import LANGUAGES, large_vocab, spelling_ranks
+from training.vocabulary import LANGUAGES, OTHER_SCRIPTS, large_vocab, spelling_ranks
 
 # The last code point stands for all above it, which are mostly rare Chinese characters.
 CODE_POINTS = 0x20001
@@ -78,7 +78,7 @@ def _facts() -> dict[str, Mapping[str, float]]:
     """Each on a scale of about 0 to 40."""
     spellings = {word: 3 * (14 - math.log(rank)) for word, rank in spelling_ranks().items() if word.isalpha()}
     foreign: dict[str, float] = {}
-    for language in LANGUAGES:
+    for language in LANGUAGES + OTHER_SCRIPTS:
         for word, value in _frequencies(language, FOREIGN_WORDS).items():
             foreign[word] = max(value, foreign.get(word, 0))
     return {

@@ -14,8 +14,7 @@ VECTOR_WIDTH = 40
 FACTS = ("lower", "title", "upper", "english", "foreign", "given_name", "family_name", "town")
 WIDTH = VECTOR_WIDTH + len(FACTS)
 STEP = np.float32(1 / 8)
-_FREQUENCIES = [VECTOR_WIDTH + FACTS.index(fact) for fact in ("english", "foreign")]
-_COMMON = 2.0  # about ten uses in a million words
+_COMMON = 2.0  # ten uses in a million words
 
 
 class Lexicon(NamedTuple):
@@ -32,4 +31,8 @@ class Lexicon(NamedTuple):
 
 
 def is_common(entries: Floats) -> NDArray[np.bool_]:
-    return np.maximum(*entries.T[_FREQUENCIES]) >= _COMMON  # type: ignore[no-any-return]
+    return (_fact(entries, "english") >= _COMMON) | (_fact(entries, "foreign") >= _COMMON)
+
+
+def _fact(entries: Floats, name: str) -> Floats:
+    return entries[:, VECTOR_WIDTH + FACTS.index(name)]

@@ -24,7 +24,7 @@ TAGGER_WIDTH, TAGGER_DILATIONS = 96, (1, 2, 4, 1, 2)
 # The scout's log-odds above which a token is a candidate, and how many tokens each way are then read.
 CANDIDATE_ODDS = -3.0
 CONTEXT = 7
-DROPOUT = 1 / 8
+DROPOUT = 3 / 16
 
 Layer: TypeAlias = Model[Any, Any]
 Backprop: TypeAlias = Callable[[Any], Any]

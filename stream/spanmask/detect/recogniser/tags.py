@@ -17,38 +17,39 @@ _KINDS = ("person", "address", "address", "address", "address")
 _BEGIN, _INSIDE = slice(1, 1 + len(PARTS)), slice(1 + len(PARTS), None)
 # A state or country belongs to this address, but its other mentions do not: it is never a sure find.
 _CEILINGS = np.array([1, 1, 1, 1, 0.5])
-# Half a name is a leak, so the words beside a find need only this share of the threshold.
-_NEIGHBOUR_SHARE = 0.5
 
 
 def decode(
     tokens: Tokens, read: Indices, probabilities: Floats, threshold: float
 ) -> Iterator[tuple[int, Entity]]:
     """Yield each entity with the number of its text, given tag probabilities for the tokens `read`."""
-    likely = probabilities[:, 0] < 1 - threshold * _NEIGHBOUR_SHARE
+    likely = probabilities[:, 0] < 1 - threshold
     read, probabilities = read[likely], probabilities[likely]
     begin, inside = probabilities[:, _BEGIN], probabilities[:, _INSIDE]
+    opens = begin.sum(axis=1) > inside.sum(axis=1)
+    # No name ends in punctuation, so what follows a hyphen inside one is still the same name.
+    opens[1:] &= tokens.is_word[read[:-1]] | (inside[:-1, 0] < 0.5)
+    opens |= np.diff(tokens.position[read], prepend=-2) > 1
 
-    opens = np.diff(tokens.position[read], prepend=-2) > 1
-    opens |= begin.sum(axis=1) > inside.sum(axis=1)
     # Punctuation joins the words of an entity but is never its edge.
     words = np.flatnonzero(tokens.is_word[read])
     if not len(words):
         return
-    firsts = np.flatnonzero(np.diff(opens.cumsum()[words], prepend=0))
-    lengths = np.diff(firsts, append=len(words))
     read, parts = read[words], (begin + inside)[words]
+    # A doubtful word beside a name is masked apart from it, so that the name keeps its placeholder.
+    doubtful = probabilities[words, 0] > 0.5
+    firsts = np.flatnonzero(np.diff(opens.cumsum()[words], prepend=0) | np.diff(doubtful, prepend=False))
+    lengths = np.diff(firsts, append=len(words))
 
     means = np.add.reduceat(parts, firsts) / lengths[:, None]
     part = means.argmax(axis=1)
     confidence = np.where(part == 0, means[:, 0], means[:, 1:].sum(axis=1))
-    found = np.maximum.reduceat(parts.sum(axis=1), firsts) > threshold
-    first, last = read[firsts[found]], read[(firsts + lengths - 1)[found]]
+    first, last = read[firsts], read[firsts + lengths - 1]
     entities = zip(
         tokens.start[first].tolist(),
         tokens.end[last].tolist(),
-        [_KINDS[index] for index in part[found].tolist()],
-        np.minimum(confidence, _CEILINGS[part])[found].round(2).tolist(),
+        [_KINDS[index] for index in part.tolist()],
+        np.minimum(confidence, _CEILINGS[part]).round(2).tolist(),
         strict=True,
     )
     yield from zip(tokens.text[first].tolist(), entities, strict=True)

@@ -37,8 +37,8 @@ class Sort(IntEnum):
 # One sum counts a token's letters, capitals and digits, each in its own 20 bits.
 _TALLIES = np.array([0, 1, 1 << 20, 1 << 40, 0, 0, 0], np.uint64)
 _TALLY_SHIFTS = np.array([0, 20, 40], np.uint64)
-_TALLY_LIMITS = np.array([2, 3, 8], np.uint64)
-_SHAPE_DIGITS = np.array([1, 4, 16], np.uint64)
+_COUNT_LIMITS = np.array([2, 3, 8], np.uint64)
+_COUNT_PLACES = np.array([1, 4, 16], np.uint64)
 
 
 class Alphabet(NamedTuple):
@@ -53,7 +53,7 @@ class Tokens(NamedTuple):
     start: Indices
     end: Indices
     position: Indices  # neighbours differ by one, and texts are far apart
-    is_word: NDArray[np.bool_]  # not punctuation or a line break
+    is_word: NDArray[np.bool_]  # not punctuation, a line break or an identifier
     spelling: Indices  # the token's row of `features`
     features: Hashes  # a row for each distinct spelling
 
@@ -77,26 +77,34 @@ def tokenise(texts: list[str], alphabet: Alphabet) -> Tokens:
     text = origins.searchsorted(start, "right") - 1
     line_break = codes[first] == ord("\n")
     spaced = (sorts[first - 1] == Sort.SPACE.value) | (codes[first - 1] == ord("\n")) | line_break
-    shapes = _shapes(sorts, first, stop) * np.uint64(2) + spaced
+    counts = _counts(sorts, first, stop)
+    mix = np.minimum(counts, _COUNT_LIMITS) @ _COUNT_PLACES
+    shapes = (mix * np.uint64(len(Sort)) + sorts[first]) * np.uint64(2) + spaced
     spelling, features = _features(folded, first, stop, shapes)
     return Tokens(
         text=text,
         start=start - origins[text],
         end=offsets[stop] - origins[text],
         position=np.arange(len(first)) + text * TEXT_DISTANCE,
-        is_word=(sorts[first] != Sort.SYMBOL.value) & ~line_break,
+        is_word=(sorts[first] != Sort.SYMBOL.value) & ~line_break & ~_is_identifier(counts, stop - first),
         spelling=spelling,
         features=features,
     )
 
 
-def _shapes(sorts: NDArray[np.uint8], first: Indices, stop: Indices) -> Hashes:
-    """A number for each mix of first character, small letters, capitals and digits."""
+def _counts(sorts: NDArray[np.uint8], first: Indices, stop: Indices) -> Hashes:
+    """Each token's small letters, capitals and digits."""
     running = _TALLIES.take(sorts).cumsum()
     tallies = (running[stop - 1] - running[first - 1])[:, None] >> _TALLY_SHIFTS
-    counts = np.minimum(tallies & np.uint64(0xFFFFF), _TALLY_LIMITS)
-    shapes: Hashes = counts @ _SHAPE_DIGITS * np.uint64(len(Sort)) + sorts[first]
-    return shapes
+    counts: Hashes = tallies & np.uint64(0xFFFFF)
+    return counts
+
+
+def _is_identifier(counts: Hashes, length: Indices) -> NDArray[np.bool_]:
+    """Tracking numbers, hashes and call ids must survive, so that is not left to the network's guess."""
+    letters, capitals, digits = counts.T
+    mixed: NDArray[np.bool_] = (digits > 3) | ((letters > 2) & (capitals + digits > 4))
+    return (length > 10) & mixed
 
 
 def _features(
