@@ -71,9 +71,10 @@ class Stage:
         await self._prepare()
         if self._stopping:
             return
-        # The collector would else walk every module's objects again for each few chunks.
+        # The engine's caches are many objects, and the collector stops all work while it walks them.
+        # So keep the young generations small, and full collections rare.
         gc.freeze()
-        gc.set_threshold(50_000)
+        gc.set_threshold(20_000, 1, 100)
         self._source = source = Source(self.config, self.lanes.metrics, self._take, self.stop)
         async with source.running():
             tasks = [asyncio.create_task(companion()) for companion in companions]
