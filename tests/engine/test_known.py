@@ -107,3 +107,11 @@ def test_memory_is_bounded_and_counts_what_it_loses():
     assert mask.tally.evictions == 90
     assert mask("4471902", trace_id=f"{0:032x}") == "4471902"
     assert mask("4472001", trace_id=f"{99:032x}") == placeholder("account", "4472001")
+
+
+@pytest.mark.parametrize(
+    ("text", "score", "is_masked"),
+    [("Hi. Grace period", 0.1, False), ("Hi. Grace rang", 0.5, True), ("ask Grace", 0.1, True)],
+)
+def test_an_everyday_word_needs_more_than_a_faint_score(text, score, is_masked):
+    assert ("Grace" not in Masking(recogniser=ScriptedRecogniser("Grace", score=score))(text)) == is_masked

@@ -8,12 +8,10 @@ from spanmask.detect.entities import Recognised
 from spanmask.detect.findings import Finding, Path, Rank, Value, resolve
 from spanmask.detect.known import Known, Lesson, find_known, index_of
 from spanmask.detect.scanner import Scanner
+from spanmask.detect.scores import findings_among
 from spanmask.nesting.codecs import escape_for_url
 from spanmask.nesting.positions import Position
 from spanmask.pseudonyms.kinds import BUILT_IN_KINDS, Kind
-
-# The recogniser's score above which a name or address is looked for in the rest of its conversation.
-CONFIDENT = 0.9
 
 _NO_LESSONS: frozenset[Lesson] = frozenset()
 
@@ -87,21 +85,7 @@ class Concluder:
         if entities is None:
             reading.own = [replaced_whole(text, "recogniser_failed")]
         elif entities:
-            found = [
-                Finding(
-                    start,
-                    end,
-                    Value(
-                        self._kinds[kind],
-                        text[start:end],
-                        "recogniser",
-                        kind,
-                        Rank.RECOGNISED,
-                        score >= CONFIDENT,
-                    ),
-                )
-                for start, end, kind, score in entities
-            ]
+            found = list(findings_among(entities, text, self._kinds))
             reading.own = resolve(text, reading.own + self.admitted(reading, found))
 
     def admitted(self, reading: Reading, findings: list[Finding]) -> list[Finding]:
