@@ -69,6 +69,7 @@ def tool_spans(count: int) -> Iterator[dict[str, Any]]:
             "status": "active",
             "balance_cents": number * 7 % 9000,
             "created_at": f"2026-{number % 12 + 1:02}-{number % 28 + 1:02}T09:{number % 60:02}:00Z",
+            "invoices": [{"id": f"inv_{number}_{n}", "amount": 12.5 + n, "status": "paid"} for n in range(4)],
             "entitlements": [
                 {"sku": sku, "seats": 5, "renews": True} for sku in ("base", "storage", "support")
             ],

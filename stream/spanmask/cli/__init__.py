@@ -61,8 +61,9 @@ class Commands(click.Group):
 
 
 def collect_garbage_seldom() -> None:
-    # The caches hold many objects and no cycles. At its default pace the collector takes a tenth of the time.
-    gc.set_threshold(50_000, 20, 100)
+    # The engine's caches are many objects, and all work stops while the collector walks them.
+    # So keep the young generations small, and full collections rare.
+    gc.set_threshold(20_000, 1, 100)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

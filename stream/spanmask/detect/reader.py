@@ -26,7 +26,7 @@ from spanmask.policy.loading import Policy
 from spanmask.policy.places import Guess
 from spanmask.pseudonyms.scopes import SCOPE_PATTERN
 
-CACHE_BYTES = 96 * 2**20
+CACHE_BYTES = 48 * 2**20
 
 _SHORTEST_BARE_ID = 100_000
 _MAX_REMEMBERED_KEYS = 10_000

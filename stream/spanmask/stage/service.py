@@ -71,10 +71,7 @@ class Stage:
         await self._prepare()
         if self._stopping:
             return
-        # The engine's caches are many objects, and the collector stops all work while it walks them.
-        # So keep the young generations small, and full collections rare.
-        gc.freeze()
-        gc.set_threshold(20_000, 1, 100)
+        gc.freeze()  # what start-up made lives on, so the collector need not walk it again
         self._source = source = Source(self.config, self.lanes.metrics, self._take, self.stop)
         async with source.running():
             tasks = [asyncio.create_task(companion()) for companion in companions]
