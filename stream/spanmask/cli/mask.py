@@ -1,5 +1,6 @@
 """`spanmask mask`."""
 
+import gc
 from collections import Counter, deque
 from collections.abc import Iterator
 from pathlib import Path
@@ -49,6 +50,7 @@ def mask(
     Each output file appears whole or not at all, and replaces any earlier one.
     """
     keys = keying.keys()
+    gc.set_threshold(1_000_000)  # the engine makes no cycles, and here nothing else runs
     output = Path(output_name)
     if output_name.endswith("/"):
         output.mkdir(parents=True, exist_ok=True)

@@ -23,7 +23,7 @@ from spanmask.nesting.literals import CLASS_KEY, Recall
 from spanmask.nesting.opening import open_literal, open_prose
 from spanmask.nesting.positions import Position, TooDeepError
 from spanmask.policy.loading import Policy
-from spanmask.policy.places import Guess
+from spanmask.policy.places import Guess, Place
 from spanmask.pseudonyms.scopes import SCOPE_PATTERN
 
 CACHE_BYTES = 48 * 2**20
@@ -181,7 +181,7 @@ class Reader:
     def _value(self, value: Any, number: int, handle: Any, depth: int) -> Reading | None:
         if type(value) is str and value:
             if depth and handle.codec is BETWEEN_LITERALS:
-                number = self.places.number(self.places.all[number]._replace(has_literals=False))
+                number = self._with_literals(number, False)
             reading = self.read(value, number, depth)
             return self._with_cut_tail(reading) if depth and handle.cut and reading.is_prose else reading
         place = self.places.all[number]
@@ -228,7 +228,9 @@ class Reader:
         if treatment == "drop":
             return DROP
         if treatment in _EXAMINING:
-            return self._scanned(text, number, "keep" if treatment == "keep" else "scan", depth)
+            inner = self._inner_place(number, "keep" if treatment == "keep" else "scan")
+            # One text in many places is then scanned once.
+            return self._scanned(text, number, depth) if inner == number else self.read(text, inner, depth)
         return self._field(text, "text" if treatment == "tokenise" else treatment, rule)
 
     def _guess(self, guesses: tuple[Guess, ...], text: str) -> Guess | None:
@@ -253,17 +255,15 @@ class Reader:
         whole = Finding(start, end, value)
         return Reading(text, self._scanner.without_left_alone(text, [whole]))
 
-    def _scanned(self, text: str, number: int, action: str, depth: int) -> Reading:
-        folded = fold(text)
-        members, covers_text, urls = open_prose(text, folded, self.places.all[number].has_literals)
-        slots = self._inner_slots(members, self._inner_place(number, action), depth) if members else []
+    def _scanned(self, text: str, number: int, depth: int) -> Reading:
+        place, folded = self.places.all[number], fold(text)
+        members, covers_text, urls = open_prose(text, folded, place.has_literals)
+        slots = self._inner_slots(members, self._with_literals(number, True), depth) if members else []
         reading = container(text, slots) if slots else Reading(text, [])
         if covers_text:
             return reading
-        reading.urls, reading.is_prose = urls, action == "scan"
-        found = self._scanner.scan(text, folded, self.places.all[number].never) + self._labels.find(
-            text, folded
-        )
+        reading.urls, reading.is_prose = urls, place.action == "scan"
+        found = self._scanner.scan(text, folded, place.never) + self._labels.find(text, folded)
         if found:
             reading.own = resolve(text, self.concluder.admitted(reading, found))
             if reading.own and reading.own[0][:2] == (0, len(text)):
@@ -286,13 +286,19 @@ class Reader:
         return earlier.asked
 
     def _inner_place(self, number: int, action: str) -> int:
-        if (number, action) not in self._inner_places:
+        """The place without all that no longer matters once its text is to be scanned."""
+        if (inner := self._inner_places.get((number, action))) is None:
             place = self.places.all[number]
-            inner = place._replace(
-                action=action, rule=place.rule or "text", guesses=(), is_envelope=False, has_literals=True
-            )
-            self._inner_places[number, action] = self.places.number(inner)
-        return self._inner_places[number, action]
+            rule = "" if action == self.places.unlisted else "text"
+            plain = Place(action, rule, (), place.never, place.steps, is_final=place.is_final)
+            inner = self._with_literals(self.places.number(plain), place.has_literals)
+            self._inner_places[number, action] = inner
+        return inner
+
+    def _with_literals(self, number: int, has_literals: bool) -> int:
+        place = self.places.all[number]
+        is_same = place.has_literals == has_literals
+        return number if is_same else self.places.number(place._replace(has_literals=has_literals))
 
     def _inner_slots(self, members: list[Member], place: int, depth: int) -> list[Slot]:
         slots: list[Slot] = []

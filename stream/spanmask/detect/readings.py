@@ -1,5 +1,6 @@
 """What is known about one string and the strings inside it. Readings are cached; masked text never is."""
 
+import functools
 from collections.abc import Sequence
 from concurrent.futures import Future
 from typing import NamedTuple
@@ -13,6 +14,8 @@ from spanmask.nesting.codecs import escape_for_url
 from spanmask.nesting.positions import Position
 from spanmask.pseudonyms.kinds import BUILT_IN_KINDS, Kind
 
+# A third of the time of Finding(...), in the engine's hottest loop.
+_finding = functools.partial(tuple.__new__, Finding)
 _NO_LESSONS: frozenset[Lesson] = frozenset()
 
 
@@ -203,10 +206,12 @@ def lift(outer: str, part: Part, findings: list[Finding]) -> list[Finding]:
             )
         return [Finding(start, position.end, value, wraps, path)]
     if position.end - start == len(part.reading.text):
-        return [Finding(start + s, start + e, value, w + wraps, path + p) for s, e, value, w, p in findings]
+        return [
+            _finding((start + s, start + e, value, w + wraps, path + p)) for s, e, value, w, p in findings
+        ]
     locate = codec.locator(outer[start : position.end])
     return [
-        Finding(start + locate(s), start + locate(e), value, w + wraps, path + p)
+        _finding((start + locate(s), start + locate(e), value, w + wraps, path + p))
         for s, e, value, w, p in findings
     ]
 

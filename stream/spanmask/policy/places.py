@@ -55,7 +55,7 @@ class Places:
         phrases: Phrases,
         never: Phrases,
     ) -> None:
-        self._unlisted, self._phrases, self._never = unlisted, phrases, never
+        self.unlisted, self._phrases, self._never = unlisted, phrases, never
         self._seeds = reachable(selectors)
         self.tools = tools
         self.named = functools.lru_cache(4096)(self._named)
@@ -64,8 +64,8 @@ class Places:
         self._moves: dict[tuple[int, str | None], int] = {}
         steps = self._seeds | advance(self._seeds, SPAN_ITSELF)
         self.root = self.number(Place(unlisted, "", steps=steps, is_envelope=True))
-        self.free_text = self.number(Place("scan", "text"))
-        self.structural = self.number(Place("keep", "structure"))
+        self.free_text = self.number(Place("scan", "" if unlisted == "scan" else "text"))
+        self.structural = self.number(Place("keep", "text"))
 
     def number(self, place: Place) -> int:
         if place not in self._numbers:
@@ -78,7 +78,7 @@ class Places:
         if (moved := self._moves.get((number, key))) is None:
             place = self.all[number]
             if key == "attributes" and place.is_envelope:
-                moved = self.number(Place(self._unlisted, "", steps=advance(place.steps, key) | self._seeds))
+                moved = self.number(Place(self.unlisted, "", steps=advance(place.steps, key) | self._seeds))
             elif key and "." in key:
                 moved = functools.reduce(self.child, key.split("."), number)
             else:
@@ -120,9 +120,12 @@ class Places:
             (layer, _), rule, action = outcome
             if action not in ("scan", "open"):  # no rule of a lower layer reaches inside
                 live = frozenset(step for step in live if step.layer >= layer)
+            # Places that act alike should be equal, so that they share the cache.
+            if action in ("scan", "open") and self.unlisted == "scan":
+                action, rule = "scan", ""
             is_final = layer > 0 and action == "keep"
             return Place(action, rule, (), never, live, "", is_envelope, action == "open", is_final)
-        action, rule = (self._unlisted, "") if parent.action == "open" else (parent.action, parent.rule)
+        action, rule = (self.unlisted, "") if parent.action == "open" else (parent.action, parent.rule)
         place = Place(
             action, rule, (), never, live, self._phrases.as_parent(words), is_envelope, parent.is_opened
         )
