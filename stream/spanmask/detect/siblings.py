@@ -38,7 +38,7 @@ def matter_to(key: str | None, place: Place, places: Places) -> bool:
         return True
     if key.endswith(".arguments"):
         return bool(places.tools)
-    return key.rpartition(".")[2].lower() == "name" and not place.guesses
+    return key.rpartition(".")[2].lower() == "name" and not place.guesses and place.action != "keep"
 
 
 def of_name(name: object, owner: Guess | None) -> tuple[Guess, ...]:
