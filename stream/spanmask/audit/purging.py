@@ -7,10 +7,10 @@ from confluent_kafka import TopicPartition
 from confluent_kafka.admin import AdminClient
 
 from spanmask.audit.clickhouse_store import ClickHouseStore
-from spanmask.audit.topic_store import PATIENCE_SECONDS, Topic
+from spanmask.audit.topic_store import Topic
 from spanmask.errors import ConfigError, SpanmaskError
 from spanmask.formats.document import KEY_ID_STAMP
-from spanmask.stage.cluster import QUIET
+from spanmask.stage.cluster import PATIENCE_SECONDS, QUIET, committed
 
 Purged = tuple[str, int]  # a table or partition, and how many records
 
@@ -59,8 +59,8 @@ def purge_topic(
             if cut.offset < 0:
                 cut.offset = bounds[cut.partition][1]
         if await_group:
-            committed = {one.partition: one.offset for one in consumer.committed(cuts, PATIENCE_SECONDS)}
-            unread = sum(max(0, c.offset - max(committed[c.partition], bounds[c.partition][0])) for c in cuts)
+            read = zip(cuts, committed(consumer, cuts), strict=True)
+            unread = sum(max(0, cut.offset - max(at, bounds[cut.partition][0])) for cut, at in read)
             if unread:
                 raise ConfigError(
                     f"the stage has yet to mask {unread:,} of these records, whose spans would be lost: "

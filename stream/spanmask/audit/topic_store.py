@@ -6,17 +6,16 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
+from confluent_kafka import Consumer, KafkaException, TopicPartition
 
 from spanmask.audit.record_store import RecordStore, Stored
 from spanmask.audit.stores import Entry
 from spanmask.errors import ConfigError, SpanmaskError
-from spanmask.stage.cluster import QUIET, Cluster, advise, retention_seconds
+from spanmask.stage.cluster import PATIENCE_SECONDS, QUIET, Cluster, advise, read_until, retention_seconds
 from spanmask.stage.config import Route
 from spanmask.stage.connection import Connection
 from spanmask.stage.lanes import decoder
 
-PATIENCE_SECONDS = 60
 CANNOT_DELETE = "Kafka cannot delete single records: wait for retention, or use `spanmask purge --before`"
 
 
@@ -50,17 +49,9 @@ class Topic:
         with self.consumer(group) as consumer:
             for partition in self.partitions:
                 first, end = consumer.get_watermark_offsets(partition, PATIENCE_SECONDS)
-                consumer.assign([TopicPartition(partition.topic, partition.partition, first)])
-                while first < end:
-                    message: Any = consumer.poll(PATIENCE_SECONDS)
-                    if message is None:
-                        raise SpanmaskError(f"{partition.topic} gave nothing for {PATIENCE_SECONDS} seconds")
-                    if message.error() and message.error().code() != KafkaError._PARTITION_EOF:
-                        raise KafkaException(message.error())
-                    if message.error() or message.offset() >= end:
-                        break
-                    if message.value():
-                        yield message
+                if first < end:
+                    start = TopicPartition(partition.topic, partition.partition, first)
+                    yield from (message for message in read_until(consumer, start, end) if message.value())
 
     def fate(self, timestamp_ms: int) -> str:
         """When retention removes a record: with its segment, once the segment's newest has expired."""
