@@ -279,3 +279,37 @@ def test_avro_with_keyed_numbers(tmp_path):
     before = list(fastavro.reader(io.BytesIO(path.read_bytes())))
     erase(path, "--apply")
     assert list(fastavro.reader(io.BytesIO(path.read_bytes()))) == before[2:]
+
+
+@pytest.mark.parametrize(
+    ("attribute", "found"),
+    [("traceloop.association.properties.session_id", "2 spans"), ("thread_id", "1 span")],
+)
+def test_a_librarys_session_is_a_conversation_and_a_thread_is_not(tmp_path, attribute, found):
+    save(tmp_path, [line(**{attribute: "s7"}, email=PLACEHOLDER), line(**{attribute: "s7"})])
+    said = erase(tmp_path, "--whole", "conversation").stderr
+    assert f"Found {found}." in said
+    assert ("name no conversation" in said) == (attribute == "thread_id")
+
+
+@pytest.mark.parametrize("pasted", [f'"{EMAIL}"', f"Jo Doe <{EMAIL}>", f"mailto:{EMAIL}"])
+def test_an_email_as_people_paste_it(tmp_path, pasted):
+    save(tmp_path, [line(prompt=PLACEHOLDER)])
+    assert "Found 1 span." in spanmask("erase", "--files", tmp_path, stdin=f"email={pasted}\r\n").stderr
+
+
+def test_a_part_of_a_value_is_not_sought(tmp_path):
+    save(tmp_path, [line(prompt=PLACEHOLDER)])
+    assert "no spans" in spanmask("erase", f"email=team={EMAIL}", "--files", tmp_path).stderr
+
+
+def test_a_shared_value_under_another_kind_still_needs_leave(tmp_path):
+    path = save(tmp_path, masked([b'{"user_id": "203.0.113.9"}'], keys=[KEY]))
+    spanmask("erase", "user_id=203.0.113.9", "--files", tmp_path, "--apply", status=2)
+    assert b"<ip:" in path.read_bytes()
+
+
+def test_the_receipt_hides_an_id_that_holds_a_placeholder(tmp_path):
+    path = save(tmp_path, masked([json.dumps({"trace_id": f"chat {EMAIL}"}).encode()], keys=[KEY]))
+    erase(path, "--receipt", receipt := tmp_path / "receipt")
+    assert json.loads(receipt.read_text())["found"] == [{"role": "span", "trace_id": "*", "span_id": ""}]

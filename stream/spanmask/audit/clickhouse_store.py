@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
-from spanmask.audit.stores import KEY_ID_PATTERN, Candidate, Entry, Store, conversations_of
+from spanmask.audit.stores import CONVERSATION_KEYS, KEY_ID_PATTERN, Candidate, Entry, Store, conversations_of
 from spanmask.errors import ConfigError, SpanmaskError
-from spanmask.formats.document import CONVERSATION_KEYS, KEY_ID_STAMP
+from spanmask.formats.document import KEY_ID_STAMP
 from spanmask.pseudonyms.kms import import_extra
 from spanmask.pseudonyms.scopes import SCOPE_PATTERN, SCOPE_STAMP
 

@@ -8,8 +8,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from spanmask.audit.placeholders import Tokens, stamped_keys
-from spanmask.audit.stores import Entry, Store
-from spanmask.formats.document import CONVERSATION_KEYS
+from spanmask.audit.stores import CONVERSATION_KEYS, Entry, Store
 from spanmask.pseudonyms.keyring import Keyring
 from spanmask.pseudonyms.values import RealValue
 
@@ -77,6 +76,10 @@ class Erasure:
         self.store.delete(self.entries)
         self.left = self._wanted.entries(self.store) if self.entries else []
 
+    def _shown(self, id_: str) -> str:
+        """An application's own ids can be made of the very value."""
+        return "*" if self._wanted.tokens.any_in(id_) else id_
+
     def receipt(self, reference: str | None) -> dict[str, Any]:
         """Holds no value and no placeholder; nor a file's name, which can be a person's."""
         return {
@@ -90,7 +93,10 @@ class Erasure:
             "missing_keys": self.missing_keys,
             "unsearched_places": len(self.store.gaps),
             "unstamped_records": self.store.unstamped,
-            "found": [{"role": e.role, "trace_id": e.trace_id, "span_id": e.span_id} for e in self.entries],
+            "found": [
+                {"role": e.role, "trace_id": self._shown(e.trace_id), "span_id": self._shown(e.span_id)}
+                for e in self.entries
+            ],
             "left": None if self.left is None else len(self.left),
             "erased": self.left == [] and not self.missing_keys and not self.store.gaps,
         }

@@ -37,18 +37,28 @@ def stamped_keys(keyrings: Sequence[Keyring], stamps: Collection[str]) -> tuple[
 
 
 def with_own_kinds(values: Sequence[RealValue], policy: Policy) -> list[RealValue]:
-    """Adds the kind that a value's shape names: an e-mail given as a `user_id` was masked as an `email`."""
+    """Adds the kind that a value's shape names: an e-mail given as a `user_id` was masked as an `email`.
+
+    The shape counts without what was pasted around it, such as quotes, `mailto:` or a display name.
+    """
     examiner = Examiner(policy)
     return [
         *values,
         *(
-            RealValue(seen.kind, value.text)
+            RealValue(seen.kind, seen.text)
             for value in values
             for _, _, fields in examiner.examine([document_of({"prompt": value.text})])
             for _, seen in sightings(fields)
-            if seen and seen.rank == Rank.SHAPE and seen.text == value.text and seen.kind is not value.kind
+            if seen and seen.rank == Rank.SHAPE and _is_all_of(value.text, seen.text)
+            if (seen.kind, seen.text) != (value.kind, value.text)
         ),
     ]
+
+
+def _is_all_of(pasted: str, shape: str) -> bool:
+    """A mere part of a value, such as the ORD-123 of ORD-123/2, may be someone else's."""
+    before, _, after = pasted.partition(shape)
+    return bool(re.fullmatch(r"""(?i)["']?|mailto:|.*<""", before)) and after in ("", '"', "'", ">")
 
 
 class Tokens:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Hashable, Iterator
 from typing import NamedTuple
 
 from spanmask.audit.stores import (
+    CONVERSATION_KEYS,
     KEY_ID_PATTERN,
     Candidate,
     Entry,
@@ -15,7 +16,7 @@ from spanmask.audit.stores import (
 )
 from spanmask.errors import BadRecordError
 from spanmask.formats.avro_tree import leaves
-from spanmask.formats.document import CONVERSATION_KEYS, KEY_ID_STAMP, Document, Item, Member
+from spanmask.formats.document import KEY_ID_STAMP, Document, Item, Member
 from spanmask.pseudonyms.scopes import SCOPE_PATTERN, SCOPE_STAMP, parent_id
 
 

@@ -10,6 +10,19 @@ from ahocorasick_rs import BytesAhoCorasick
 from spanmask.formats.avro_values import Leaf
 
 KEY_ID_PATTERN = "[A-Z2-7]{8}"
+# Traces that share a value of one of these attributes are one conversation. The engine goes by looser
+# names, but a bare `thread_id` may be the process's thread, and joining by it would delete strangers' spans.
+CONVERSATION_KEYS = (
+    "gen_ai.conversation.id",
+    "session.id",
+    "conversation_id",
+    "session_id",
+    "langfuse.session.id",
+    "traceloop.association.properties.session_id",
+    "traceloop.association.properties.thread_id",
+    "ai.telemetry.metadata.sessionId",
+    "ai.settings.context.sessionId",
+)
 
 
 @dataclass(frozen=True, slots=True)

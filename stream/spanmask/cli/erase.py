@@ -61,7 +61,7 @@ def erase(
         from spanmask.audit.topic_store import CANNOT_DELETE
 
         raise ConfigError(CANNOT_DELETE)
-    values = real_values(pairs, policy)
+    values = with_own_kinds(real_values(pairs, policy), policy)
     if shared := " and ".join(sorted(SHARED_KINDS & {value.kind.name for value in values})):
         caution = f"other people can have the same {shared}, and their spans would go too"
         if apply and not allow_shared:
@@ -73,9 +73,11 @@ def erase(
     if receipt and where.files and receipt.resolve().is_relative_to(where.files.resolve()):
         raise ConfigError(f"the receipt would be written in {where.files}: give --receipt another place")
 
-    erasure = Erasure(where.open(keying), keying.keyrings(), with_own_kinds(values, policy), whole)
+    erasure = Erasure(where.open(keying), keying.keyrings(), values, whole)
     for entry in erasure.entries:
         click.echo("\t".join([entry.place, entry.role, entry.trace_id or "-", entry.span_id or "-"]))
+    if whole == "conversation" and erasure.entries and not any(e.conversations for e in erasure.entries):
+        click.echo("Note: these spans name no conversation, so only their traces were added.", err=True)
     _write(receipt, erasure, reference)  # first, so that no deletion goes unrecorded
     if apply:
         erasure.apply()
