@@ -55,6 +55,20 @@ def test_placeholders_join_neither_with_the_store_nor_with_another_bundle(tmp_pa
     assert '"customer_name": "<person:' in spanmask("show", tmp_path / "one").stdout
 
 
+def test_placeholders_of_another_policy_are_keyed_again_too(tmp_path):
+    kinds = {"badge": {"pattern": r"ZK~\d+"}, "phone": {"width": 8}, "account": {"width": 16}}
+    (policy := tmp_path / "policy.yaml").write_text(json.dumps({"kinds": kinds}))
+    text = "ZK~88 of ACCT-4471902 rang from +44 20 7946 0958"
+    raw = write_spans(tmp_path / "raw", span(1, prompt=text, completion=text))
+    spanmask("mask", raw, "-o", stored := tmp_path / "stored", "--no-ner", "-p", policy, key=KEY)
+    assert export(stored, "-o", tmp_path / "bundle").exit_code == 0
+    before, after = (json.loads(file.read_text()) for file in (stored, tmp_path / "bundle/stored"))
+    tokens = re.findall("[A-Z2-7]{8,}", before["prompt"])
+    assert len(tokens) == 3
+    assert not [token for token in tokens if token[:8] in after["prompt"] or token[-4:] in after["prompt"]]
+    assert (after["prompt"], len(after["prompt"])) == (after["completion"], len(before["prompt"]))
+
+
 def test_manifest_format_is_pinned(tmp_path):
     attributes = {"gen_ai.tool.call.arguments": '{"account_id": 4471902, "mood": "cross"}', "a.0.b": "hidden"}
     export(write_spans(tmp_path / "run.jsonl", span(1, attributes=attributes)), "-o", tmp_path / "bundle")
@@ -116,6 +130,9 @@ def test_never_replaces_other_files_or_its_input(tmp_path, runs):
     (bundle / "notes.txt").write_text("mine")
     assert export(*runs, "-o", bundle).exit_code == 2
     assert (bundle / "notes.txt").exists()
+    (other := tmp_path / "other").mkdir()
+    (other / "manifest.json").write_text('{"format": "theirs", "files": []}')
+    assert export(*runs, "-o", other).exit_code == 2
 
 
 def test_equal_file_names_keep_their_folders(tmp_path):
@@ -173,3 +190,14 @@ def test_reads_runs_from_a_topic_by_trace_id(tmp_path, kafka, format):
     assert (result.exit_code, "skipped 1 record" in result.stderr) == (0, True)
     assert_keeps_the_bug_and_no_value(bundle, ".pb" if format == "otlp-proto" else ".jsonl")
     assert export("--topic", "absent", *source, "--trace", good, "-o", bundle).exit_code == 2
+
+
+def test_a_topic_is_exported_under_its_routes_policy(tmp_path, kafka):
+    topic = kafka.topic("raw")
+    kafka.produce(topic, [json.dumps(span(1, prompt="my badge is ZK~88")).encode()])
+    (tmp_path / "policy.yaml").write_text(json.dumps({"kinds": {"badge": {"pattern": r"ZK~\d+"}}}))
+    route = {"from": topic, "to": "masked", "format": "json", "policy": "policy.yaml"}
+    config = tmp_path / "spanmask.yaml"
+    config.write_text(json.dumps({"kafka": {"brokers": kafka.brokers}, "routes": [route]}))
+    export("--topic", topic, "-c", config, "--trace", "a" * 32, "-o", tmp_path / "bundle")
+    assert "my badge is <badge:" in contents(tmp_path / "bundle")

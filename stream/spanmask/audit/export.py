@@ -9,19 +9,22 @@ from collections.abc import Iterable, Iterator, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
-from spanmask.audit.samples import MANIFEST, copy_of
+from spanmask.audit.samples import MANIFEST, copy_of, entries_of
+from spanmask.audit.trees import branch_of, leaves
 from spanmask.audit.tripwire import Tripwire, entries
 from spanmask.detect.entities import Recogniser
 from spanmask.detect.memory import Memory
 from spanmask.errors import ConfigError, SpanmaskError
 from spanmask.examiner import Examiner, sightings
-from spanmask.formats.document import Document
+from spanmask.formats.document import POLICY_STAMP, Document
 from spanmask.formats.files import CHUNK_RECORDS, replacing
 from spanmask.formats.plain_json import PlainJsonDocument
 from spanmask.masker import Engine
 from spanmask.policy.loading import Policy
 from spanmask.pseudonyms.keys import MIN_KEY_BYTES, FixedKey, Key
+from spanmask.pseudonyms.kinds import Kind
 from spanmask.pseudonyms.scopes import SCOPE_STAMP, Scope
 
 BUNDLE_FORMAT, BUNDLE_VERSION = "spanmask-bundle", 1
@@ -39,6 +42,7 @@ WITHOUT_RECOGNISER = "No recogniser ran: names and addresses that occur only in 
 _ONE_CONVERSATION = "bundle"
 _NAMES = "spanmask_labels"
 _INDEX = re.compile(r"(?<=\.)\d+(?=\.|$)")
+_ANY_PLACEHOLDER = re.compile(r"(<[a-z][a-z0-9_]{0,64}:|ACCT-|ORD-|u_)([A-Z2-7]{8,52})(>|@masked\.invalid|)")
 
 
 class Part(NamedTuple):
@@ -59,6 +63,7 @@ class Part(NamedTuple):
 def bundle(parts: Sequence[Part], policy: Policy, recogniser: Recogniser | None) -> dict[Path, bytes]:
     """The contents of each file, checked by the tripwire. Masks the documents in place."""
     documents = [document for part in parts for document in part.documents]
+    policy = _knowing_placeholders(policy, documents)
     memory = Memory(max_entries=sys.maxsize)
     scope = Scope(tenant_attribute="")
     salt = FixedKey(Key(secrets.token_bytes(MIN_KEY_BYTES)))
@@ -95,6 +100,21 @@ def bundle(parts: Sequence[Part], policy: Policy, recogniser: Recogniser | None)
     wire = Tripwire(policy)
     files = {part.name: b"".join(_checked(part, wire)) for part in parts}
     return files | {Path(MANIFEST): json.dumps(manifest, indent=2).encode() + b"\n"}
+
+
+def _knowing_placeholders(policy: Policy, documents: list[Document]) -> Policy:
+    """Another policy's widths and kinds must be keyed again too, or they would join with the store."""
+    foreign = (
+        i for i in entries_of(documents) if i.attributes.get(POLICY_STAMP) not in (None, policy.digest)
+    )
+    shapes = {
+        (before + "{token}" + after * before.startswith(("<", "u_")), len(token))
+        for item in {part for entry in foreign for part in (entry, entry.resource) if part}
+        for trail, leaf in leaves(branch_of(item.members))
+        for before, token, after in _ANY_PLACEHOLDER.findall(unquote(" ".join([*map(str, trail), leaf.text])))
+    } - {(kind.format, kind.width) for kind in policy.kinds.values()}
+    kinds = (Kind(f"earlier_{number}", str, *shape) for number, shape in enumerate(sorted(shapes)))
+    return Policy(policy.layers, policy.kinds | {kind.name: kind for kind in kinds})
 
 
 def _chunks(documents: list[Document]) -> Iterator[list[Document]]:
@@ -140,10 +160,8 @@ def check_replaceable(folder: Path) -> None:
         raise ConfigError(f"{folder} is a file, and a bundle is a folder")
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
-        ours = {
-            MANIFEST,
-            *(file["name"] for file in manifest["files"] if manifest["format"] == BUNDLE_FORMAT),
-        }
+        is_ours = manifest["format"] == BUNDLE_FORMAT
+        ours = {MANIFEST, *(file["name"] for file in manifest["files"])} if is_ours else set()
     except (OSError, ValueError, LookupError, TypeError):
         ours = set()
     if any(

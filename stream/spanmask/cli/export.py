@@ -6,16 +6,18 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import click
-from pydantic import ValidationError
+from click.core import ParameterSource
 
 from spanmask.audit.export import Part, bundle, check_replaceable, write_bundle
 from spanmask.audit.runs import masked_by
 from spanmask.audit.samples import MANIFEST, copy_of, entries_of, portable, run_files
+from spanmask.cli.keys_options import PartialConfig, config_option
 from spanmask.cli.options import PATH, format_option, no_ner_option, policy_option, recogniser_for
+from spanmask.cli.store_options import Where
 from spanmask.errors import BadRecordError, ConfigError, SpanmaskError
 from spanmask.formats.document import Document
 from spanmask.formats.files import STANDARD_STREAM, RecordFile
-from spanmask.policy.loading import Policy
+from spanmask.policy.loading import Policy, load_policy
 
 Runs = dict[str, set[str]]  # trace ids by the name of their run
 
@@ -33,10 +35,8 @@ _is_run_name = re.compile(r"\w[\w.-]*").fullmatch
     help="Only these traces. From a topic, each --trace is one run, and NAME its file.",
 )
 @click.option("--topic", help="Read this topic, raw or masked, instead of files.")
-@click.option("--brokers", metavar="HOST:PORT,…", help="The topic's brokers.")
-@click.option(
-    "-c", "--config", type=click.Path(path_type=Path), help="Take the brokers and format from here."
-)
+@click.option("--brokers", metavar="HOST:PORT,…", help="The topic's brokers. Default: those of -c.")
+@config_option
 @policy_option
 @format_option
 @no_ner_option
@@ -46,7 +46,7 @@ def export(
     traces: tuple[str, ...],
     topic: str | None,
     brokers: str | None,
-    config: Path | None,
+    config: PartialConfig,
     policy: Policy,
     format_name: str | None,
     no_ner: bool,
@@ -57,9 +57,10 @@ def export(
     """
     if bool(sources) == bool(topic):
         raise click.UsageError("give either files or --topic")
-    if topic and (not traces or bool(brokers) == bool(config)):
-        raise click.UsageError("--topic needs --trace, and either --brokers or -c")
-    if sources and (brokers or config):
+    if topic and not traces:
+        raise click.UsageError("--topic needs --trace")
+    source_of = click.get_current_context().get_parameter_source
+    if sources and (brokers or source_of("config") is not ParameterSource.DEFAULT):
         raise click.UsageError("--brokers and -c go with --topic")
     if any(source.resolve().is_relative_to(output.resolve()) for source in sources):
         raise ConfigError(f"the bundle would replace its own input in {output}; name another folder")
@@ -67,7 +68,10 @@ def export(
 
     runs = _runs(traces)
     if topic:
-        parts = _from_topic(topic, brokers, config, format_name, runs)
+        where = Where(None, (), topic, brokers, None, format_name)
+        if source_of("policy") is ParameterSource.DEFAULT:
+            policy = load_policy(where.route(config).policy)
+        parts = _from_topic(where, config, runs)
     else:
         parts = _from_files(sources, output, format_name, set().union(*runs.values()))
     items = entries_of(document for part in parts for document in part.documents)
@@ -140,34 +144,14 @@ def _names(sources: Iterable[Path], output: Path) -> dict[Path, Path]:
     return names
 
 
-def _from_topic(
-    topic: str, brokers: str | None, config_file: Path | None, format_name: str | None, runs: Runs
-) -> list[Part]:
-    # Files need no Kafka client.
-    from spanmask.audit.topic_store import Topic
-    from spanmask.audit.tripwire_consumer import watched_topics
-    from spanmask.stage.config import Route, load_config
-    from spanmask.stage.connection import Connection
-    from spanmask.stage.lanes import decoder
+def _from_topic(where: Where, config: PartialConfig, runs: Runs) -> list[Part]:
+    from spanmask.stage.lanes import decoder  # files need no Kafka client
 
-    route = None
-    if config_file:
-        config = load_config(config_file)
-        connection, route = (
-            config.kafka,
-            config.route_for(topic) or watched_topics(config, [topic]).get(topic),
-        )
-    else:
-        try:
-            connection = Connection.model_validate({"brokers": brokers})
-        except ValidationError as error:
-            raise ConfigError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
-    route = route or Route.model_construct(sources=[topic], to="")
-    route = route.model_copy(update={"format": format_name or route.format})
+    route = where.route(config)
     decode, suffix = decoder(route), ".pb" if route.format == "otlp-proto" else ".jsonl"
     parts = [Part.of(Path(name + suffix), route.format, []) for name in runs]
     unreadable = 0
-    for message in Topic(connection, topic).messages("spanmask-export"):
+    for message in where.open_topic(config).messages("spanmask-export"):
         try:
             document = portable(decode(message.value(), message.headers() or ()))
         except BadRecordError:

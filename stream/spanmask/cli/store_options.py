@@ -50,12 +50,18 @@ class Where:
         from spanmask.audit.topic_store import TopicStore
 
         config = keying.config
-        writers = (
-            r for name, r in config.masked_topics().items() if re.fullmatch(pattern_regex(name), self.topic)
+        return TopicStore(
+            self.open_topic(config), f"{config.group}.erase", self.route(config), tenant_attribute
         )
-        route = next(writers, None) or Route.model_construct()
-        route = route.model_copy(update={"format": self.format_name or route.format})
-        return TopicStore(self.open_topic(config), f"{config.group}.erase", route, tenant_attribute)
+
+    def route(self, config: PartialConfig) -> Route:
+        """The one that reads or writes the topic, or else a default one; with --format's format."""
+        topic = self.topic or ""
+        writers = (
+            r for name, r in config.masked_topics().items() if re.fullmatch(pattern_regex(name), topic)
+        )
+        route = config.route_for(topic) or next(writers, None) or Route.model_construct()
+        return route.model_copy(update={"format": self.format_name or route.format})
 
     def open_topic(self, config: PartialConfig) -> "Topic":
         from spanmask.audit.topic_store import Topic
