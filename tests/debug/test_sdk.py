@@ -281,6 +281,8 @@ def test_masker_copies_dicts_of_any_objects(masker):
 def test_mistakes_are_raised_at_the_start(masker):
     with pytest.raises(ConfigError, match="no key"):
         MaskingSpanProcessor(InMemorySpanExporter())
+    with pytest.raises(TypeError, match="fromhex"):
+        Masker(key=KEY.hex())
     with pytest.raises(TypeError, match="exporter itself"):
         MaskingSpanProcessor(SimpleSpanProcessor(InMemorySpanExporter()), masker)
 

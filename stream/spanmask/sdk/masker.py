@@ -40,6 +40,8 @@ class Masker:
         recogniser: bool = True,
         workers: int = 0,
     ) -> None:
+        if not isinstance(key, bytes | KeySettings | None):
+            raise TypeError("`key` takes bytes or KeySettings; for hex digits, use bytes.fromhex")
         rules = load_policy(policy)
         keys: KeySource = FixedKey(Key(key)) if isinstance(key, bytes) else open_keys(key or KeySettings())
         keys.key_at(time.time(), None)  # a key service is then not called on a request's thread
