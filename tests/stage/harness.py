@@ -1,5 +1,6 @@
 """Runs the real command against a real broker."""
 
+import asyncio
 import contextlib
 import json
 import os
@@ -10,6 +11,8 @@ from itertools import islice
 
 import psutil
 import yaml
+from aiokafka import AIOKafkaProducer
+from aiokafka.record.default_records import _DefaultRecordBatchBuilderPy
 from confluent_kafka import Consumer, TopicPartition
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -53,6 +56,27 @@ def entries(messages, format="otlp-proto"):
 def source_of(message):
     topic, partition, offset = dict(message.headers())["spanmask.source"].decode().split(":")
     return topic, int(partition), int(offset)
+
+
+class Latin1(str):
+    """A header name that goes out as bytes that are not UTF-8."""
+
+    def encode(self, *_):
+        return super().encode("latin-1")
+
+
+def produce_batch(kafka, topic, records, partition=0, codec=0):
+    """Each record is a key, a value and headers. Only aiokafka's slow writer lets a `Latin1` through."""
+
+    async def send():
+        async with AIOKafkaProducer(bootstrap_servers=kafka.brokers, acks="all") as producer:
+            batch = producer.create_batch()
+            batch._builder = _DefaultRecordBatchBuilderPy(2, codec, 0, -1, -1, -1, 1 << 20)
+            for key, value, headers in records:
+                batch.append(timestamp=None, key=key, value=value, headers=headers)
+            await (await producer.send_batch(batch, topic, partition=partition))
+
+    asyncio.run(send())
 
 
 class Instance(Process):

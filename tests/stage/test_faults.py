@@ -11,7 +11,18 @@ from confluent_kafka import Consumer, Producer, TopicPartition
 
 from spanmask import traffic
 from tests.servers.kafka import Kafka
-from tests.stage.harness import EMAIL, Deployment, chats, entries, numbers, source_of, span, spanmask
+from tests.stage.harness import (
+    EMAIL,
+    Deployment,
+    Latin1,
+    chats,
+    entries,
+    numbers,
+    produce_batch,
+    source_of,
+    span,
+    spanmask,
+)
 
 DEAD_LETTER_SCHEMA = Path(__file__).parents[2] / "schemas" / "dead-letter.v1.schema.json"
 POISON = f"<html>oops {EMAIL}".encode()
@@ -47,6 +58,23 @@ def test_poison_becomes_a_dead_letter_and_a_tombstone_is_dropped(deployment, kaf
         *(repr((m.key(), m.value())) for m in kafka.consume(deployment.dead_letters)),
     ]
     assert not any("oops" in text or EMAIL in text for text in told)
+
+
+def test_a_header_name_that_is_not_utf_8_stops_neither_the_stage_nor_a_replay(deployment, kafka):
+    deployment.configure(deployment.route(2, headers=["x-region"]))
+    headers = [(Latin1(f"{EMAIL}é"), b"1"), ("x-region", b"eu")]
+    kafka.produce(deployment.raw, [{"value": span(n), "partition": n % 2} for n in range(10)])
+    records = [(None, span(10), []), (None, span(11), headers), (None, span(12), [])]
+    produce_batch(kafka, deployment.raw, records, partition=1, codec=3)
+    produce_batch(kafka, deployment.raw, [(None, POISON, headers), (None, span(13), [])])
+    told = deployment.run_to_end()
+    assert "not UTF-8" in told
+    assert EMAIL not in told
+    received = kafka.consume(deployment.masked)
+    assert sorted(numbers(received)) == list(range(14))
+    kept = received[numbers(received).index(11)].headers()
+    assert [name for name, _ in kept] == ["x-region", "spanmask.source"]
+    assert "1 failed again" in spanmask("replay", "-c", deployment.file).stdout
 
 
 def test_what_outgrows_the_topic_is_split_or_loses_its_largest_field(deployment, kafka):

@@ -39,7 +39,8 @@ def test_every_span_and_log_comes_out_masked_and_stamped(kafka, tmp_path, format
     assert [p for chat in conversations for p in chat.planted if p.value.encode() in everything] == []
 
 
-def test_the_envelope_is_masked_and_the_position_kept(deployment, kafka):
+def test_the_envelope_is_masked_and_the_position_kept(deployment, kafka, monkeypatch):
+    monkeypatch.setenv("APP_VERSION", "1.2.3")  # common in a pod, and Faust would take it for its own
     deployment.configure(deployment.route(2, headers=["X-Tenant", "x-blob"]))
     produced = int(time.time() * 1000) - 60_000
     headers = [

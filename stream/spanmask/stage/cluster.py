@@ -22,7 +22,8 @@ ADVICE = {
     KafkaError._TRANSPORT: "check kafka.brokers, and that kafka.tls and kafka.sasl fit that listener",
     KafkaError.TOPIC_AUTHORIZATION_FAILED: "grant this principal the ACLs for the topic",
     KafkaError.GROUP_AUTHORIZATION_FAILED: "grant this principal Read on the group",
-    KafkaError.UNKNOWN_TOPIC_OR_PART: "`spanmask check --create-topics` creates it",
+    KafkaError.UNKNOWN_TOPIC_OR_PART: "create it, by hand or with `spanmask check -c FILE --create-topics`",
+    KafkaError.INVALID_TIMESTAMP: "give the topic the message.timestamp.* settings of the raw topic",
     KafkaError.MSG_SIZE_TOO_LARGE: "set limits.output_record to the topic's max.message.bytes",
 }
 
@@ -93,7 +94,18 @@ def read_until(consumer: Consumer, start: TopicPartition, end: int) -> Iterator[
             raise KafkaException(message.error())
         if message.error() or message.offset() >= end:
             return
+        drop_unreadable_headers(message)
         yield message
+
+
+def drop_unreadable_headers(message: Any) -> bool:
+    """Whether a header's name was not UTF-8. Call it before `headers()`, which is then safe."""
+    try:
+        message.headers()
+    except (SystemError, UnicodeDecodeError):
+        message.set_headers([])  # the client keeps a half-made list, and to read that crashes Python
+        return True
+    return False
 
 
 def retention_seconds(settings: Mapping[str, str]) -> float | None:

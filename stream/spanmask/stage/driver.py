@@ -13,15 +13,19 @@ from typing import Any, TypeVar, cast
 
 import faust
 from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.consumer import fetcher
 from aiokafka.errors import IllegalStateError, KafkaError, NoOffsetForPartitionError, OffsetOutOfRangeError
+from aiokafka.record.default_records import _DefaultRecordBatchPy
+from aiokafka.record.memory_records import _MemoryRecordsPy
 from faust.transport.drivers import aiokafka as stock
 from faust.types import TP, ConsumerMessage
 
 from spanmask.errors import SpanmaskError
+from spanmask.formats.files import CHUNK_RECORDS
 from spanmask.stage.config import Config, pattern_regex
 from spanmask.stage.logs import log
 from spanmask.stage.metrics import StageMetrics
-from spanmask.stage.progress import CHUNK_RECORDS, Chunk, Partition
+from spanmask.stage.progress import Chunk, Partition
 
 T = TypeVar("T")
 
@@ -57,6 +61,7 @@ class Source(faust.App):
             broker_commit_interval=1.0,
             topic_allow_declare=False,
             web_enabled=False,
+            env={},  # or variables such as APP_VERSION and BROKER_URL would override Faust's settings
         )
         self.config, self.metrics, self.fail = config, metrics, fail
         self.partitions: dict[TP, Partition] = {}
@@ -131,6 +136,30 @@ class Event(ConsumerMessage):
     """The records sit outside `value`, where no repr or log line of Faust's can show them."""
 
     chunk: Chunk
+
+
+class LenientBytes(bytearray):
+    def __getitem__(self, where: Any) -> Any:
+        part = super().__getitem__(where)
+        return LenientBytes(part) if isinstance(where, slice) else part
+
+    def decode(self, encoding: str = "utf-8", errors: str = "replace") -> str:
+        return super().decode(encoding, errors)
+
+
+class LenientBatch(_DefaultRecordBatchPy):  # type: ignore[misc]
+    def __iter__(self) -> Any:
+        self._maybe_uncompress()
+        self._buffer: bytearray = LenientBytes(self._buffer)
+        return self
+
+
+class LenientRecords(_MemoryRecordsPy):  # type: ignore[misc]
+    """Brokers take a header name that is not UTF-8, and aiokafka's compiled reader cannot get past one."""
+
+    def next_batch(self) -> Any:
+        data, batch = self._next_slice, super().next_batch()
+        return LenientBatch(data) if data[self.MAGIC_OFFSET] >= 2 else batch
 
 
 class Thread(stock.AIOKafkaConsumerThread):
@@ -259,6 +288,11 @@ class Consumer(stock.Consumer):
             with client._subscription.fetch_context():
                 fetched = await client._fetcher.fetched_records(partitions, timeout, 8 * CHUNK_RECORDS)
         except NoOffsetForPartitionError:  # of a later assignment
+            return {}
+        except UnicodeDecodeError:  # the next call seeks back to whatever this one lost
+            if fetcher.MemoryRecords is not LenientRecords:
+                log(logging.WARNING, "a header's name is not UTF-8: reading more slowly until a restart")
+                fetcher.MemoryRecords = LenientRecords
             return {}
         except OffsetOutOfRangeError as error:
             with contextlib.suppress(TimeoutError, KafkaError):  # it will be raised again

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
-CHUNK_RECORDS = 256
-CHUNK_BYTES = 1 << 20
+from spanmask.formats.files import CHUNK_BYTES, CHUNK_RECORDS
+
 RECORD_OVERHEAD = 512  # so that a flood of empty records fills the queue too
 
 Headers: TypeAlias = Sequence[tuple[str, bytes | None]]
