@@ -2,18 +2,23 @@
 
 import json
 import logging
+import socket
+import subprocess
 import sys
 import time
 
 import pytest
 
 from spanmask import traffic
-from spanmask.errors import BadRecordError
+from spanmask.errors import BadRecordError, ConfigError
 from spanmask.formats import DECODERS
+from spanmask.formats.files import CHUNK_BYTES
+from spanmask.stage.config import Listener
 from spanmask.stage.fitting import fit
 from spanmask.stage.logs import Formatter
 from spanmask.stage.metrics import StageMetrics
-from spanmask.stage.progress import CHUNK_BYTES, Partition, Record
+from spanmask.stage.progress import Partition, Record
+from spanmask.stage.web import serving
 from tests.stage.harness import EMAIL, chats
 
 
@@ -100,3 +105,23 @@ def test_a_librarys_log_line_shows_no_object_or_exception_message(as_json):
     text = Formatter(as_json).format(line)
     assert EMAIL not in text
     assert "ValueError at test_parts.py" in text
+
+
+def test_an_uncaught_exception_is_logged_without_its_message():
+    script = (
+        "import sys, threading; from spanmask.stage.logs import start_logging; start_logging()\n"
+        "thread = threading.Thread(target=int, args=sys.argv[1:]); thread.start(); thread.join()\n"
+        "int(sys.argv[1])"
+    )
+    result = subprocess.run([sys.executable, "-c", script, EMAIL], capture_output=True, text=True)
+    assert [json.loads(line)["error"].split()[0] for line in result.stderr.splitlines()] == ["ValueError"] * 2
+    assert (result.returncode, EMAIL in result.stderr) == (1, False)
+
+
+def test_a_taken_port_is_an_error_only_if_it_was_asked_for(caplog):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        listener = Listener(port=taken.getsockname()[1])
+        with pytest.raises(ConfigError, match="cannot serve"), serving(listener, None, insist=True):
+            pass
+        with serving(listener, None, insist=False):
+            assert "cannot serve" in caplog.text

@@ -62,7 +62,7 @@ def run(
     with Lanes(config) as lanes:
         stage = Stage(lanes, until_end=until_end)
         try:
-            with serving(config.metrics, Monitor(stage).answer):
+            with serving(config.metrics, Monitor(stage).answer, insist="port" in listener.model_fields_set):
                 stage.run(lambda: show_progress(stage.backlog))
             if until_end and (stage.backlog is None or stage.backlog.left):
                 raise SpanmaskError("stopped before the end; run it again for the rest")

@@ -108,5 +108,6 @@ def watch(file: Path) -> None:
     watcher = Watch(config)
     for number in signal.SIGTERM, signal.SIGINT:
         signal.signal(number, lambda *_: watcher.stopping.set())
-    with serving(Listener(host=config.metrics.host, port=config.tripwire.metrics_port), watcher.answer):
+    listener = Listener(host=config.metrics.host, port=config.tripwire.metrics_port)
+    with serving(listener, watcher.answer, insist="metrics_port" in config.tripwire.model_fields_set):
         watcher.run()

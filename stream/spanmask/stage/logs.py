@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import sys
+import threading
 import traceback
 from datetime import UTC, datetime
 from pathlib import Path
@@ -82,3 +83,10 @@ def start_logging(level: str = "info") -> None:
     )
     logging.captureWarnings(True)
     _log.setLevel(level.upper())
+    # Python's own report of an uncaught exception has its message.
+    sys.excepthook = lambda _, error, __: _crashed(error)
+    threading.excepthook = lambda thread: _crashed(thread.exc_value)
+
+
+def _crashed(error: BaseException | None) -> None:
+    _log.error("unexpected failure", exc_info=error)

@@ -1,6 +1,7 @@
 """A small HTTP server for metrics and probes, on threads of its own."""
 
 import contextlib
+import errno
 import logging
 import threading
 from collections.abc import Callable, Iterator
@@ -16,8 +17,10 @@ from spanmask.stage.logs import log
 
 
 @contextlib.contextmanager
-def serving(listener: Listener, answer: Callable[[str], tuple[HTTPStatus, bytes]]) -> Iterator[None]:
-    """`answer` gives the status and the body for a path."""
+def serving(
+    listener: Listener, answer: Callable[[str], tuple[HTTPStatus, bytes]], *, insist: bool
+) -> Iterator[None]:
+    """`answer` gives the status and the body for a path. Without `insist`, any free port will do."""
     disable_created_metrics()  # type: ignore[no-untyped-call]
 
     class Handler(BaseHTTPRequestHandler):
@@ -38,7 +41,7 @@ def serving(listener: Listener, answer: Callable[[str], tuple[HTTPStatus, bytes]
         server = ThreadingHTTPServer((listener.host, listener.port), Handler)
     except OSError as error:
         cause = f"cannot serve metrics on {listener.host}:{listener.port}: {error.strerror}"
-        if "port" in listener.model_fields_set:
+        if insist or error.errno != errno.EADDRINUSE:
             raise ConfigError(cause) from None
         # A second instance on one machine is no reason to leave spans unmasked.
         server = ThreadingHTTPServer((listener.host, 0), Handler)
