@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 from spanmask import traffic
 from spanmask.audit.tripwire import Escape, Tripwire
-from spanmask.audit.tripwire_consumer import watched_topics
+from spanmask.audit.tripwire_consumer import Watch, watched_topics
 from spanmask.cli import main
 from spanmask.formats import DECODERS
 from spanmask.masker import Engine
@@ -17,6 +17,7 @@ from spanmask.policy.loading import load_policy
 from spanmask.pseudonyms.keys import FixedKey, Key
 from spanmask.stage.config import Config
 from tests.servers.processes import Process, fetch, free_port
+from tests.stage.harness import Latin1, produce_batch
 
 IDS = {"trace_id": "ab" * 16, "span_id": "cd" * 8}
 STAMP = {"spanmask.key_id": "AAAAAAAA"}
@@ -203,10 +204,13 @@ def test_the_consumer_reports_to_a_metric_a_log_and_a_topic_and_resumes(kafka, t
             {"value": clean, "key": record.key, "headers": [("traceparent", card_like)]},
             leak,
             b"\xff" + EMAIL.encode(),
-            {"value": None, "key": EMAIL},
-            {"value": clean, "headers": [("reply-to", EMAIL)]},
         ],
     )
+    envelopes = [
+        (EMAIL.encode(), None, [(Latin1("clé"), b"")]),
+        (None, clean, [("reply-to", EMAIL.encode())]),
+    ]
+    produce_batch(kafka, topic, envelopes)
 
     def metrics():
         return fetch(f"http://127.0.0.1:{port}/metrics") or ""
@@ -230,12 +234,31 @@ def test_the_consumer_reports_to_a_metric_a_log_and_a_topic_and_resumes(kafka, t
     assert findings[0] == {**place, "offset": 1, "kind": "email", "attribute": "note", **IDS}
     assert [(finding["offset"], finding["kind"], finding["attribute"]) for finding in findings[1:]] == [
         (2, "unreadable", ""),
+        (3, "unreadable", "$.kafka.headers"),
         (3, "email", "$.kafka.keys"),
         (4, "email", "$.kafka.headers"),
         (5, "email", "note"),
     ]
     logged = [json.loads(line) for line in tripwire.output.splitlines()]
-    assert sorted(line["offset"] for line in logged if line["message"] == "escape") == [1, 2, 3, 4, 5]
+    assert sorted(line["offset"] for line in logged if line["message"] == "escape") == [1, 2, 3, 3, 4, 5]
     assert f'spanmask_tripwire_examined_total{{topic="{topic}"}} 3.0' in scraped
     assert "varga" not in "".join([*values, tripwire.output, scraped])
     assert len(kafka.consume(topic)) == 6
+
+
+def test_a_record_that_upsets_the_examiner_hides_no_other(kafka, monkeypatch, caplog):
+    topic, escapes = kafka.topic("masked"), Tripwire.escapes
+    routes = [{"from": "raw", "to": topic, "format": "json"}]
+    settings = {"kafka": {"brokers": kafka.brokers}, "routes": routes, "tripwire": {"findings": topic}}
+
+    def upset(tripwire, documents, stamped):
+        if any(document.items[0].get("upsetting") for document in documents):
+            raise ValueError(EMAIL)
+        return escapes(tripwire, documents, stamped)
+
+    monkeypatch.setattr(Tripwire, "escapes", upset)
+    kafka.produce(topic, [json.dumps(span(upsetting=1)), json.dumps(span(note=EMAIL))])
+    Watch(Config.model_validate(settings))._handle(kafka.consume(topic))
+    findings = [json.loads(message.value()) for message in kafka.consume(topic)[2:]]
+    assert [(finding["offset"], finding["kind"]) for finding in findings] == [(0, "unreadable"), (1, "email")]
+    assert EMAIL not in repr([vars(record) for record in caplog.records])

@@ -21,11 +21,11 @@ from spanmask.formats.document import Document
 from spanmask.formats.files import CHUNK_RECORDS
 from spanmask.formats.plain_json import PlainJsonDocument
 from spanmask.policy.loading import load_policy
-from spanmask.stage.cluster import QUIET, Cluster, advise
+from spanmask.stage.cluster import QUIET, Cluster, advise, drop_unreadable_headers
 from spanmask.stage.config import Config, Route, fill, pattern_regex
 from spanmask.stage.envelope import SOURCE_HEADER, TRACE_CONTEXT
 from spanmask.stage.lanes import decoder
-from spanmask.stage.logs import log
+from spanmask.stage.logs import describe, log
 from spanmask.stage.metrics import TripwireMetrics
 
 RELIST_SECONDS = 10
@@ -147,16 +147,33 @@ class Watch:
                     raise SpanmaskError(f"cannot read the masked topics: {advise(error)}")
                 log(logging.WARNING, advise(error))
             else:
+                if drop_unreadable_headers(message):
+                    self._report(message, Escape(UNREADABLE, "$.kafka.headers"))
                 by_route[self._route_of(message).name].append(message)
                 last[message.topic(), message.partition()] = message
         for route, batch in by_route.items():
-            for message, escape in self._escapes(route, batch):
-                self._report(message, escape)
+            self._examine(route, batch)
         self._producer.flush()
         # Only now: a tripwire that dies before this reports the same findings again.
         for message in last.values():
             with contextlib.suppress(KafkaException):  # the partition has moved to another tripwire
                 self._consumer.store_offsets(message)
+
+    def _examine(self, route: str, messages: list[Any]) -> None:
+        """A record that upsets the examiner is a finding. To stop at it would hide all that follow."""
+        try:
+            escapes = list(self._escapes(route, messages))
+        except SpanmaskError:
+            raise
+        except Exception as error:
+            if len(messages) > 1:
+                for message in messages:
+                    self._examine(route, [message])
+                return
+            log(logging.ERROR, "a record could not be examined", error=describe(error))
+            escapes = [(messages[0], Escape(UNREADABLE))]
+        for message, escape in escapes:
+            self._report(message, escape)
 
     def _route_of(self, message: Any) -> Route:
         """Routes with different formats or policies may share a destination."""
