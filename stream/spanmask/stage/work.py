@@ -15,7 +15,7 @@ from spanmask.stage.fitting import fit
 from spanmask.stage.lanes import Lane
 from spanmask.stage.logs import describe, log
 from spanmask.stage.progress import Chunk, Record
-from spanmask.stage.sink import Output
+from spanmask.stage.sink import BrokerUnavailableError, Output
 
 if TYPE_CHECKING:
     from spanmask.formats.avro_document import AvroDocument
@@ -94,8 +94,9 @@ class Work:
                 self._set_aside(record, error)
         self._records_out, self._bytes_out = len(outputs), sum([len(output[1]) for output in outputs])
         if self.failures:
-            self.lane.sink.destination(self.lane.dead_letters, create=True)
-            outputs += self._dead_letters()
+            has_topic = self._open_dead_letters()
+            letters = list(self._dead_letters())
+            outputs += letters if has_topic else []
         self._decoded, self._job = [], None
         self._time("encode")
         return outputs
@@ -155,6 +156,20 @@ class Work:
             self.failures[record.offset] = Failure(error.reason, str(error))
         else:
             self.failures[record.offset] = Failure("internal_error", describe(error))
+
+    def _open_dead_letters(self) -> bool:
+        """A topic that nobody asked for is no reason to stop: the log has every letter too."""
+        try:
+            self.lane.sink.destination(self.lane.dead_letters, create=True)
+        except SpanmaskError as error:
+            if (
+                isinstance(error, BrokerUnavailableError)
+                or "dead_letters" in self.lane.route.model_fields_set
+            ):
+                raise
+            log(logging.ERROR, "dead letters are only logged, and cannot be replayed", cause=str(error))
+            return False
+        return True
 
     def _dead_letters(self) -> Iterator[Output]:
         partition = self.chunk.partition
