@@ -12,13 +12,13 @@ FIRST_NAMES = """
     Priya Quentin Rosalind Siddharth Tamsin Ulrike Viktor Wanjiru Ximena Yusuf Zoë Anders Beatriz Callum
     Deepa Emeka Fiona Gustavo Hannah Ibrahim Joanna Kenji Lucía Marcus Noor Olivia Pavel Renée Stefan
     Thandiwe
-""".split()  # noqa: SIM905
+""".split()
 LAST_NAMES = """
     Abernathy Bergström Castellanos Dubois Eriksen Fitzgerald Gallagher Haddad Ivanova Jankowski
     Kowalczyk Lindqvist Mbeki Nakamura Okafor Papadopoulos Quintero Raghavan Schröder Thackeray
     Underwood Vasquez Whitfield Yamamoto Zielinski Adeyemi Brennan Chaudhary Delacroix Esposito Ferreira
     Grünewald Hoffmann Iyer Jovanovic Kaplan Lombardi Muñoz Novak Oyelaran Petrov Rahman Sandoval Tanaka
-""".split()  # noqa: SIM905
+""".split()
 STREETS = ("Alder", "Brunswick", "Cedar", "Foundry", "Harbour", "Juniper", "Kingfisher", "Orchard", "Quarry")
 STREET_TYPES = ("Street", "Road", "Avenue", "Lane", "Drive", "Close")
 CITIES = ("Leeds", "Bristol", "Dundee", "Norwich", "Swansea", "Exeter", "Carlisle", "Lincoln")
