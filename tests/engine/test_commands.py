@@ -26,7 +26,11 @@ def source(tmp_path):
 
 def test_a_folder_is_masked_under_the_same_names_with_the_recogniser(source, tmp_path):
     source.write_text(json.dumps({"prompt": "My name is Helen Ashworth and my parcel is late."}))
-    assert spanmask("mask", tmp_path / "in", "-o", tmp_path / "out").exit_code == 0
+    (tmp_path / "in" / "README.md").write_text("# Helen's traces")
+    result = spanmask("mask", tmp_path / "in", "-o", tmp_path / "out")
+    assert result.exit_code == 0
+    assert "README.md" in result.stderr
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["day"]
     masked = json.loads((tmp_path / "out" / "day" / "spans.jsonl").read_text())
     assert masked["prompt"] == f"My name is {placeholder('person', 'Helen Ashworth')} and my parcel is late."
 

@@ -58,6 +58,7 @@ FOUND = [
     "orders «order:5551234» and «order:5551235», order #«order:A1B2C3D4»",
     "Authorization: ApiKey «secret:VnVhQ2ZH» AccountKey=«secret:Eby8/dM0==»;Suffix=x",
     "GITHUB_TOKEN=«secret:abcdef0123456789abcdef» mysql -u root -p«secret:S3cretPw» db",
+    "password=«secret:Xy7(q)»",
     "my password is «secret:sunshine».",
     "d.o.b. «dob:4/3/85», DOB:«dob:14MAR1985», dob: «dob:19850304»",
     "| Field | Value |\n|---|---|\n| Account | «account:4471902» |",

@@ -23,6 +23,7 @@ from spanmask.masker import Engine, Job, Tally
 from spanmask.policy.loading import Policy
 
 _CHUNKS_IN_FLIGHT = 3
+_DOCUMENTS = (".md", ".rst", ".html", ".pdf")
 
 
 @click.command()
@@ -88,6 +89,9 @@ def _targets(source: Path, output: Path) -> dict[Path, Path]:
     elif output.is_file():
         raise ConfigError(f"{source} is a folder, so {output} must be one too")
     else:
+        for note in [file for file in files if file.suffix.lower() in _DOCUMENTS]:
+            click.echo(f"Left out {note}, which is no file of spans.", err=True)
+            files.remove(note)
         is_inside = output.resolve() != source.resolve() and output.resolve().is_relative_to(source.resolve())
         files = [
             file for file in files if not (is_inside and file.resolve().is_relative_to(output.resolve()))

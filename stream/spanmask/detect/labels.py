@@ -32,6 +32,7 @@ _UNQUOTED = {
         "": r"""[^\s"'`,;&<>()\[\]{}]*[^\s"'`,;&<>()\[\]{}.:!?]""",
     }.items()
 }
+_is_call_or_look_up = re.compile(r"[a-z_][a-z_.]{0,80}+[(\[]").match
 _NEXT_SETTING = re.compile(r"[;&][A-Za-z][\w ]{0,30}=")
 _is_bound_parameter = re.compile(r"\?|\$\d+|%s|%\(\w+\)s|[:@]\w+|\$?\{\{?\w*\}?\}?|\*+").fullmatch
 
@@ -73,12 +74,13 @@ class Labels:
         self, text: str, start: int, end: int, guesses: tuple[Guess, ...], rank: Rank
     ) -> Finding | None:
         value = text[start:end].replace("''", "'")
-        guess = (
-            None if _is_bound_parameter(value) or not value.strip("-:") else first_that_fits(guesses, value)
-        )
-        return guess and Finding(
-            start, end, Value(self._kinds[guess.treatment], value, "field", guess.rule, rank)
-        )
+        if (
+            _is_bound_parameter(value)
+            or not value.strip("-:")
+            or not (guess := first_that_fits(guesses, value))
+        ):
+            return None
+        return Finding(start, end, Value(self._kinds[guess.treatment], value, "field", guess.rule, rank))
 
     def _pairs(self, text: str, folded: bytes) -> Iterator[Finding]:
         done = 0
@@ -101,25 +103,18 @@ class Labels:
         if not (match := _UNQUOTED.get(kind, _UNQUOTED[""]).match(folded[start : start + 4000])):
             return None
         end = start + len(match[0].rstrip(b".,;\r"))
-        if text.startswith(("(", "["), end) or (text.find("(", start, end) > 0 and text[end - 1] == ")"):
-            return None  # a call or a look-up in source code
+        if _is_call_or_look_up(text, start):
+            return None
         if "=" in text[start - 2 : start]:
-            end = (
-                setting.start()
-                if (setting := _NEXT_SETTING.search(text, start, end + 32)) and setting.start() < end
-                else end
-            )
+            next_setting = _NEXT_SETTING.search(text, start, end + 32)
+            end = min(end, next_setting.start()) if next_setting else end
         elif guess.is_hint and kind == "user_id" and (text[start:end].isalpha() or text[start:end].isdigit()):
             return None  # "user:" also opens a turn in a transcript
         elif not is_unusual(text[start:end]):
             # An ordinary word after a colon mostly starts a sentence. It counts if little else follows.
             rest = text[start : start + 48].partition("\n")[0].rstrip()
-            if (
-                guess.is_hint
-                or rest.count(" ") > (3 if kind == "secret" else 0)
-                or ")" in rest
-                or len(rest) == 48
-            ):
+            is_sentence = rest.count(" ") > (3 if kind == "secret" else 0) or len(rest) == 48
+            if guess.is_hint or is_sentence or ")" in rest:
                 return None
             end = start + len(rest)
         return self._finding(
