@@ -1,12 +1,24 @@
 """The stage on a real broker, when nothing goes wrong."""
 
 import json
+import subprocess
 import time
 
 import pytest
 
 from spanmask import traffic
-from tests.stage.harness import EMAIL, Instance, chats, entries, keyed, numbers, source_of, span, spanmask
+from tests.stage.harness import (
+    COMMAND,
+    EMAIL,
+    Instance,
+    chats,
+    entries,
+    keyed,
+    numbers,
+    source_of,
+    span,
+    spanmask,
+)
 
 TRACE_ID = "4bf92f3577b34da6a3ce929d0e0e4736"
 TRACEPARENT = f"00-{TRACE_ID}-00f067aa0ba902b7-01".encode()
@@ -176,6 +188,14 @@ def test_wrong_use_exits_2_before_kafka_is_tried(kafka, options, key, cause):
     result = spanmask("run", "--brokers", kafka.brokers, *options, key=key)
     assert result.returncode == 2
     assert cause in result.stderr
+
+
+def test_the_demo_leaves_quietly_when_its_reader_does():
+    with subprocess.Popen([*COMMAND, "demo"], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as demo:
+        assert any(b"raw topic" in line for line in demo.stdout)
+        demo.stdout.readline()
+        demo.stdout.close()
+        assert (demo.stderr.read(), demo.wait(60)) == (b"", 1)
 
 
 def test_the_demo_shows_the_account_changing_at_turn_three():

@@ -43,14 +43,21 @@ class Sandbox:
         self.stage = Stage(Lanes(config, FixedKey(Key(secrets.token_bytes(MIN_KEY_BYTES)))))
 
     def run(self, play: Callable[[], Awaitable[None]]) -> None:
+        exits: list[SystemExit] = []
+
         async def play_once_ready() -> None:
             while not (self.stage.ready and self.stage.partitions):
                 await asyncio.sleep(0.05)
-            await play()
+            try:
+                await play()
+            except SystemExit as leaving:  # the output was closed. From a task, it would tear the loop down
+                exits.append(leaving)
             self.stage.stop()
 
         with self.stage.lanes:
             self.stage.run(play_once_ready)
+        if exits:
+            raise exits[0]
 
     async def send_through(self, records: Sequence[traffic.Record]) -> list[bytes]:
         """The same records, read back from the masked topic. It must be the first use."""
