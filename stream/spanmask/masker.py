@@ -1,6 +1,7 @@
 """The engine: finds with an examiner, then splices placeholders in."""
 
 import base64
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -13,7 +14,7 @@ from spanmask.examiner import Examination, Examiner, Field
 from spanmask.formats.document import KEY_ID_STAMP, POLICY_STAMP, Document, Item
 from spanmask.policy.loading import Policy
 from spanmask.pseudonyms.keys import Key, KeySource
-from spanmask.pseudonyms.scopes import SCOPE_STAMP, Scope
+from spanmask.pseudonyms.scopes import SCOPE_PATTERN, SCOPE_STAMP, Scope, parent_id, scoped_key
 
 _MAX_REMEMBERED_PLACEHOLDERS = 50_000
 _MAX_REMEMBERED_MESSAGE = 200
@@ -101,6 +102,11 @@ class Engine:
         key = self._scope.narrow(parent, self.examiner.tenant(item), item.trace_id)
         stamps = {KEY_ID_STAMP: parent.id, POLICY_STAMP: self._digest}
         if key.scope:
+            # Erasure finds the placeholders already here only by their stamp, and the tenant may be gone.
+            first = str(item.attributes.get(SCOPE_STAMP))
+            is_same_reach = re.fullmatch(SCOPE_PATTERN, first) and first.startswith(self._scope.reach)
+            if is_same_reach and parent_id(first) == parent.id:
+                key = scoped_key(parent, first)
             stamps[SCOPE_STAMP] = key.scope
         earlier = item.attributes.get(KEY_ID_STAMP)
         return key, stamps, type(earlier) is str and self._keys.knows(earlier)

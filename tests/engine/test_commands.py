@@ -8,7 +8,7 @@ from spanmask.cli import main
 from spanmask.formats.files import RecordFile
 from tests.engine.masking import SECRET, placeholder
 
-LINES = [{"prompt": "mail jo@example.org"}, {"args": {"account_id": 4471902, "reply_to": "al@example.org"}}]
+LINES = [{"prompt": "mail jo@example.org }"}, {"args": {"account_id": 4471902, "reply_to": "al@example.org"}}]
 CLEAN = "".join(json.dumps(line) + "\n" for line in LINES)
 
 
@@ -43,6 +43,7 @@ def test_a_folder_is_masked_under_the_same_names_with_the_recogniser(source, tmp
         "\n" + CLEAN.replace("\n", "\n \n"),
         CLEAN.rstrip(),
         "\n".join(json.dumps(line, indent=2) for line in LINES),
+        "\n".join(json.dumps(line, indent=0) for line in LINES),
     ],
 )
 def test_a_file_as_people_save_it_gives_the_same_result(text):

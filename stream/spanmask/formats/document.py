@@ -11,8 +11,6 @@ Member: TypeAlias = tuple[str | None, "Scalar | list[Member]", Any]
 
 KEY_ID_STAMP = "spanmask.key_id"
 POLICY_STAMP = "spanmask.policy"
-# Traces that share a value of one of these attributes are one conversation.
-CONVERSATION_KEYS = ("gen_ai.conversation.id", "session.id")
 
 
 @dataclass(slots=True, eq=False)

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -22,6 +23,7 @@ CHUNK_RECORDS = 256
 CHUNK_BYTES = 2**20
 
 _FORMATS = {".avro": "avro"} | dict.fromkeys((".pb", ".binpb", ".proto", ".protobuf", ".bin"), "otlp-proto")
+_ALL_BUT_BRACKETS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[^"{}\[\]]++')
 _BLANK = b" \t\r\n\xef\xbb\xbf"
 
 
@@ -101,13 +103,13 @@ def _json_records(file: BinaryIO) -> Iterator[tuple[int, bytes]]:
     lines = enumerate(iter(lambda: file.readline(MAX_RECORD_BYTES + 1), b""), 1)
     for number, line in lines:
         content = line.strip(_BLANK)
-        if content in (b"{", b"[", b"[{"):  # indented JSON: it ends where a bracket closes in the margin
-            record = bytearray(line)
-            margin = len(line) - len(line.lstrip(b" \t"))
+        if content in (b"{", b"[", b"[{"):  # indented JSON, which goes on until its brackets close
+            record, depth = bytearray(line), len(content)
             for _, more in lines:
                 record += more
-                closes = more[: margin + 1].strip() in (b"}", b"]") and more.rstrip()[-1:] in b"}]"
-                if closes or len(record) > MAX_RECORD_BYTES:
+                brackets = _ALL_BUT_BRACKETS.sub(b"", more)
+                depth += 2 * (brackets.count(b"{") + brackets.count(b"[")) - len(brackets)
+                if depth <= 0 or len(record) > MAX_RECORD_BYTES:
                     break
             yield number, bytes(record)
         elif content:
