@@ -94,8 +94,7 @@ def test_gives_what_the_stage_gives_and_the_stage_then_keeps_it(policy, reach, d
 
     assert trees(record) == through_the_stage(app.raw.get_finished_spans(), policy, scope)
     assert not any(raw in record for raw in (b"4471902", b"7731902", b"Okonkwo", b"Philippa", b"Brandvold"))
-    if reach == "global":  # the strict policy dropped the tenant, so the stage would stamp another
-        assert trees(record) == through_the_stage(masked, policy, scope)
+    assert trees(record) == through_the_stage(masked, policy, scope)
 
 
 def test_every_part_of_a_span_is_masked_and_the_rest_is_kept(masker):
