@@ -136,6 +136,8 @@ def test_keda_owns_the_replicas_and_reads_lag_as_the_stage_does(render, brokers)
         ({"key": {"existingSecret": ""}}, "name a Secret"),
         ({"config": {"key": "ab" * 32}}, "Put the key itself in a Secret"),
         ({"config": {"kafka": {"sasl": {"password": "hunter2"}}}}, "goes into a ConfigMap"),
+        ({"config": {"kafka": {"tls": {"key_password": 1234}}}}, "goes into a ConfigMap"),
+        ({"config": {"routes": [{"avro": {"registry": {"password": "$ecret"}}}]}}, "goes into a ConfigMap"),
         ({"config": {"limits": {"drain": 20}}}, "with its unit"),
         ({"keda": {"enabled": True, "minReplicas": 0}}, "1 or more"),
         ({"keda": {"enabled": True}, "config": {"kafka": {"tls": True}}}, "TriggerAuthentication"),

@@ -1,9 +1,8 @@
 {{- /* The stage and the tripwire: the same objects, but only the stage can reach the key. */ -}}
 {{- $values := .Values }}
 {{- $usesSecret := include "spanmask.usesSecret" . }}
-{{- $password := dig "kafka" "sasl" "password" "${}" $values.config | toString }}
-{{- if not (hasPrefix "${" $password) }}
-{{- fail "config goes into a ConfigMap: write config.kafka.sasl.password as ${NAME}, and give NAME under env" }}
+{{- if regexMatch `"(key_)?password":([^"n]|"[^$]|"[$][^{])` (toJson $values.config) }}
+{{- fail "config goes into a ConfigMap: write each password as ${NAME}, and give NAME under env" }}
 {{- end }}
 {{- range $component := ternary (list "stage" "tripwire") (list "stage") $values.tripwire.enabled }}
 {{- $isStage := eq $component "stage" }}
