@@ -132,7 +132,7 @@ class Deployment(contextlib.ExitStack):
             "kafka": {"brokers": self.kafka.brokers},
             "group": self.group,
             "log_level": "debug",
-            "routes": [usual | route for route in routes],
+            "routes": [{k: v for k, v in (usual | route).items() if v is not None} for route in routes],
             **settings,
             "limits": {"session": "4s", **settings.get("limits", {})},
         }

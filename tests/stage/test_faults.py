@@ -60,7 +60,7 @@ def test_poison_becomes_a_dead_letter_and_a_tombstone_is_dropped(deployment, kaf
     assert not any("oops" in text or EMAIL in text for text in told)
 
 
-def test_a_header_name_that_is_not_utf_8_stops_neither_the_stage_nor_a_replay(deployment, kafka):
+def test_a_header_name_that_is_not_utf_8_stops_nothing(deployment, kafka):
     deployment.configure(deployment.route(2, headers=["x-region"]))
     headers = [(Latin1(f"{EMAIL}é"), b"1"), ("x-region", b"eu")]
     kafka.produce(deployment.raw, [{"value": span(n), "partition": n % 2} for n in range(10)])
@@ -74,7 +74,6 @@ def test_a_header_name_that_is_not_utf_8_stops_neither_the_stage_nor_a_replay(de
     assert sorted(numbers(received)) == list(range(14))
     kept = received[numbers(received).index(11)].headers()
     assert [name for name, _ in kept] == ["x-region", "spanmask.source"]
-    assert "1 failed again" in spanmask("replay", "-c", deployment.file).stdout
 
 
 def test_what_outgrows_the_topic_is_split_or_loses_its_largest_field(deployment, kafka):
@@ -183,9 +182,8 @@ def test_a_run_of_dead_letters_stops_it_and_restarts_drain_nothing(deployment, k
 def test_replay_delivers_dead_letters_once_the_cause_is_fixed(deployment, kafka):
     route = deployment.route(format="otlp-json")
     deployment.configure(route)
-    kafka.produce(
-        deployment.raw, [span(0), span(1), *[b"{}"] * 200, POISON, {"key": b"k", "value": span(203)}]
-    )
+    kafka.produce(deployment.raw, [span(0), span(1), *[b"{}"] * 200, POISON])
+    produce_batch(kafka, deployment.raw, [(b"k", span(203), [(Latin1("clé"), b"")])])
     deployment.run_to_end()
     delete_before(kafka, deployment.raw, 1)
     deployment.configure(route | {"format": "json"})

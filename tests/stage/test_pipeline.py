@@ -4,9 +4,10 @@ import json
 
 import pytest
 
-from spanmask.errors import KeyUnavailableError
+from spanmask.errors import KeyUnavailableError, SpanmaskError
 from spanmask.masker import Engine
 from spanmask.pseudonyms.keys import FixedKey, Key
+from spanmask.stage.cluster import Cluster
 from spanmask.stage.config import load_config
 from spanmask.stage.lanes import Lanes
 from spanmask.stage.pipeline import Pipeline
@@ -38,7 +39,9 @@ def deliver(deployment, values, keys):
         pipeline.submit(chunk)
     wait_until(lambda: failures or partition.delivered == len(records))
     pipeline.close()
-    assert failures == []
+    if failures:
+        assert partition.delivered == 0
+        raise failures[0]
     return deployment.kafka.consume(deployment.masked)
 
 
@@ -71,3 +74,12 @@ def test_a_record_that_upsets_the_engine_is_set_aside_alone(deployment, monkeypa
     (letter,) = deployment.letters()
     assert (letter["offset"], letter["reason"]) == (1, "internal_error")
     assert EMAIL not in repr([letter, first.value(), *map(vars, caplog.records)])
+
+
+def test_nothing_passes_a_dead_letter_that_its_named_topic_cannot_take(deployment, monkeypatch):
+    def refuse(*_):
+        raise SpanmaskError("cannot create the topic")
+
+    monkeypatch.setattr(Cluster, "create", refuse)
+    with pytest.raises(SpanmaskError, match="cannot create"):
+        deliver(deployment, [b"poison", span(1)], FlakyKey(()))

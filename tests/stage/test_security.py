@@ -90,18 +90,13 @@ def test_the_documented_acls_are_enough(deployment, kafka, certificates, method)
     assert len(deployment.letters()) == 1
 
 
-def test_poison_stops_it_only_if_the_forbidden_dead_letter_topic_was_asked_for(
-    deployment, kafka, certificates
-):
+def test_poison_is_only_logged_if_the_default_dead_letter_topic_is_forbidden(deployment, kafka, certificates):
     tls = {"ca_file": str(certificates / "ca.pem")}
     connection = {"brokers": kafka.address("SASL_SSL"), "tls": tls, "sasl": SCRAM}
     route = guarded_route(deployment, kafka)
     allow(kafka, ("READ", "GROUP", deployment.group))
     kafka.produce(deployment.raw, [span(2)])
-    deployment.configure(route | {"dead_letters": "forbidden"}, kafka=connection)
-    assert "cannot write to 'forbidden'" in deployment.run_to_end(status=1)
-
-    deployment.file.write_text(deployment.file.read_text().replace("dead_letters: forbidden", "name: a"))
+    deployment.configure(route | {"dead_letters": None}, kafka=connection)
     told = deployment.run_to_end()
     assert "only logged" in told
     assert '"offset":1' in told
