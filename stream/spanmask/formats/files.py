@@ -103,17 +103,21 @@ def _json_records(file: BinaryIO) -> Iterator[tuple[int, bytes]]:
     lines = enumerate(iter(lambda: file.readline(MAX_RECORD_BYTES + 1), b""), 1)
     for number, line in lines:
         content = line.strip(_BLANK)
-        if content in (b"{", b"[", b"[{"):  # indented JSON, which goes on until its brackets close
-            record, depth = bytearray(line), len(content)
+        if content.endswith((b"{", b"[")):  # indented JSON, which goes on until its brackets close
+            record, depth = bytearray(line), _opened_in(line)
             for _, more in lines:
                 record += more
-                brackets = _ALL_BUT_BRACKETS.sub(b"", more)
-                depth += 2 * (brackets.count(b"{") + brackets.count(b"[")) - len(brackets)
+                depth += _opened_in(more)
                 if depth <= 0 or len(record) > MAX_RECORD_BYTES:
                     break
             yield number, bytes(record)
         elif content:
             yield number, line
+
+
+def _opened_in(line: bytes) -> int:
+    brackets = _ALL_BUT_BRACKETS.sub(b"", line)
+    return 2 * (brackets.count(b"{") + brackets.count(b"[")) - len(brackets)
 
 
 def chunks(records: Iterable[Record]) -> Iterator[list[Record]]:
