@@ -70,10 +70,10 @@ class Reader:
         self._cache = Cache(CACHE_BYTES)
         self._forget_keys()
 
-    def slots(self, members: list[Member], place: int | None = None, path: Path = ()) -> list[Slot]:
+    def slots(self, members: list[Member]) -> list[Slot]:
         """The keys and values among a span's members in which something is, or may yet be, found."""
         slots: list[Slot] = []
-        self._walk(members, self.places.root if place is None else place, path, slots, 0)
+        self._walk(members, self.places.root, (), slots, 0)
         return slots
 
     def read(self, text: str, place: int, depth: int = 0) -> Reading:
