@@ -82,6 +82,7 @@ LEFT = [
     "crm.get(account_id=account_id, user_id=ctx.user_id)\npassword = getpass()\nWHERE account_id = a.id",
     "user: 4471902\nassistant: the tool call 1234567890 shipped on 12/03/2009",
     "my password is wrong.",
+    "queued messages 1234567",
     "Email: please write soon",
     "see https://example.com/home/about?sort=recent&q=red+socks",
     "SELECT id FROM c WHERE phone = ? AND last_name = :name",

@@ -7,7 +7,7 @@ from spanmask.detect.words import plain, plain_words
 
 _WORDS = {
     "phone": "phone phones telephone tel ph mobile mob cell cellphone landline call calls calling called "
-    "ring rang dial dialing dialling fax whatsapp sms text texted messages reach reached contact contacted "
+    "ring rang dial dialing dialling fax whatsapp sms text texted reach reached contact contacted "
     "telefon telefono telefone telefoon telefonnummer handy anrufen portable movil celular cellulare "
     "llamar appeler телефон тел звоните फ़ोन फोन मोबाइल هاتف الهاتف هاتفي جوال",
     "card": "card cards cc visa mastercard amex maestro karte kreditkarte carte tarjeta cartao carta карта",
