@@ -106,3 +106,12 @@ def test_explain_does_not_show_a_key_that_is_a_known_name():
     shown = spanmask("explain", "-", "--no-ner", stdin=span).stdout
     assert "$.crm.*.phone" in shown
     assert "Okafor" not in shown
+
+
+def test_an_unexpected_failure_does_not_quote_the_record(source, monkeypatch):
+    monkeypatch.setattr("spanmask.detect.reader.fold", int)
+    source.write_text('{"jo@example.org": 1}')
+    result = spanmask("mask", source, "--no-ner")
+    assert result.exit_code == 1
+    assert "unexpected failure: ValueError at reader.py" in result.stderr
+    assert "example.org" not in result.output

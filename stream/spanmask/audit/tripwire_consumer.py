@@ -15,7 +15,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from prometheus_client import generate_latest
 
 from spanmask.audit.tripwire import UNREADABLE, Escape, Tripwire, entries
-from spanmask.errors import BadRecordError, SpanmaskError
+from spanmask.errors import BadRecordError, SpanmaskError, describe
 from spanmask.formats.avro import RegistryUnavailableError
 from spanmask.formats.document import Document
 from spanmask.formats.files import CHUNK_RECORDS
@@ -25,7 +25,7 @@ from spanmask.stage.cluster import QUIET, Cluster, advise, drop_unreadable_heade
 from spanmask.stage.config import Config, Route, fill, pattern_regex
 from spanmask.stage.envelope import SOURCE_HEADER, TRACE_CONTEXT
 from spanmask.stage.lanes import decoder
-from spanmask.stage.logs import describe, log
+from spanmask.stage.logs import log
 from spanmask.stage.metrics import TripwireMetrics
 
 RELIST_SECONDS = 10

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from spanmask.errors import ConfigError, SpanmaskError
+from spanmask.errors import ConfigError, SpanmaskError, describe
 
 COMMANDS = {
     "Mask": {
@@ -52,12 +52,14 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except BrokenPipeError:
+        except (BrokenPipeError, click.ClickException, click.Abort, click.exceptions.Exit):
             raise
         except (SpanmaskError, OSError) as error:
             failure = click.ClickException(str(error))
             failure.exit_code = 2 if isinstance(error, ConfigError) else 1
             raise failure from None
+        except Exception as error:
+            raise click.ClickException(f"unexpected failure: {describe(error)}") from None
 
 
 def collect_garbage_seldom() -> None:

@@ -4,12 +4,12 @@ import contextlib
 import logging
 import sys
 import threading
-import traceback
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any
 
 import orjson
+
+from spanmask.errors import describe
 
 REPEAT_SECONDS = 10
 
@@ -19,13 +19,6 @@ _log = logging.getLogger("spanmask")
 def log(level: int, message: str, **fields: Any) -> None:
     """Fields hold names, positions and counts: never anything read from a record."""
     _log.log(level, message, extra={"fields": fields})
-
-
-def describe(error: BaseException) -> str:
-    """The type and the place. The message may quote a record."""
-    frames = traceback.extract_tb(error.__traceback__)[-3:]
-    places = " < ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in reversed(frames))
-    return type(error).__name__ + (f" at {places}" if places else "")
 
 
 class Formatter(logging.Formatter):

@@ -8,12 +8,12 @@ import time
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-from spanmask.errors import SpanmaskError
+from spanmask.errors import SpanmaskError, describe
 from spanmask.stage.backlog import Backlog
 from spanmask.stage.cluster import retention_seconds
 from spanmask.stage.driver import Source
 from spanmask.stage.lanes import Lanes
-from spanmask.stage.logs import describe, log
+from spanmask.stage.logs import log
 from spanmask.stage.pipeline import Pipeline
 from spanmask.stage.progress import Chunk, Partition
 

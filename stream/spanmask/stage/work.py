@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
-from spanmask.errors import BadRecordError, SpanmaskError
+from spanmask.errors import BadRecordError, SpanmaskError, describe
 from spanmask.formats.document import Document, Item
 from spanmask.masker import Job, Tally
 from spanmask.stage.dead_letters import DeadLetter
 from spanmask.stage.envelope import SOURCE_HEADER, mask_headers, mask_key
 from spanmask.stage.fitting import fit
 from spanmask.stage.lanes import Lane
-from spanmask.stage.logs import describe, log
+from spanmask.stage.logs import log
 from spanmask.stage.progress import Chunk, Record
 from spanmask.stage.sink import BrokerUnavailableError, Output
 
