@@ -177,6 +177,16 @@ def test_a_missing_destination_stops_it_at_start(deployment):
 
 
 @pytest.mark.parametrize(
+    ("cleanup", "limits"), [("compact", {}), ("compact,delete", {"output_record": "1MB"})]
+)
+def test_a_compacted_destination_stops_it_at_start(deployment, kafka, cleanup, limits):
+    deployment.configure(deployment.route(masked_config={"cleanup.policy": cleanup}), limits=limits)
+    kafka.produce(deployment.raw, [{"key": "same", "value": span(number)} for number in range(2)])
+    assert f"'{deployment.masked}': it is compacted" in deployment.run_to_end(status=1)
+    assert kafka.consume(deployment.masked) == []
+
+
+@pytest.mark.parametrize(
     ("options", "key", "cause"),
     [
         (["--from", "a", "--to", "b"], None, "no key"),

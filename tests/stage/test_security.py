@@ -103,6 +103,26 @@ def test_poison_is_only_logged_if_the_default_dead_letter_topic_is_forbidden(dep
     assert numbers(kafka.consume(deployment.masked)) == [0, 2]
 
 
+def test_check_names_each_missing_right_and_writes_nothing(deployment, kafka, certificates):
+    tls = {"ca_file": str(certificates / "ca.pem")}
+    connection = {"brokers": kafka.address("SASL_SSL"), "tls": tls, "sasl": SCRAM}
+    deployment.configure(deployment.route(), kafka=connection)
+    kafka.create_topic(deployment.dead_letters)
+    rights = {deployment.raw: "Read", deployment.masked: "Write", deployment.dead_letters: "Write"}
+    allow(kafka, ("READ", "GROUP", deployment.group), *(("DESCRIBE", "TOPIC", topic) for topic in rights))
+    before = spanmask("check", "-c", deployment.file)
+    assert before.returncode == 1
+    assert [line for line in before.stdout.splitlines() if line.startswith("FAILED")] == [
+        f"FAILED  topic {topic}: grant this principal {right} on it" for topic, right in rights.items()
+    ]
+
+    allow(kafka, *((right.upper(), "TOPIC", topic) for topic, right in rights.items()))
+    after = spanmask("check", "-c", deployment.file)
+    assert after.returncode == 0
+    assert f"warning topic {deployment.masked}: cannot tell if it is compacted" in after.stdout
+    assert kafka.consume(deployment.masked) == []
+
+
 def test_a_forbidden_group_ends_the_stage_rather_than_idle(deployment, kafka, certificates):
     tls = {"ca_file": str(certificates / "ca.pem")}
     connection = {"brokers": kafka.address("SASL_SSL"), "tls": tls, "sasl": SCRAM}

@@ -11,7 +11,14 @@ from confluent_kafka import Consumer, KafkaException, TopicPartition
 from spanmask.audit.record_store import RecordStore, Stored
 from spanmask.audit.stores import Entry
 from spanmask.errors import ConfigError, SpanmaskError
-from spanmask.stage.cluster import PATIENCE_SECONDS, QUIET, Cluster, advise, read_until, retention_seconds
+from spanmask.stage.cluster import (
+    PATIENCE_SECONDS,
+    Cluster,
+    advise,
+    open_reader,
+    read_until,
+    retention_seconds,
+)
 from spanmask.stage.config import Route
 from spanmask.stage.connection import Connection
 from spanmask.stage.lanes import decoder
@@ -30,16 +37,8 @@ class Topic:
 
     @contextlib.contextmanager
     def consumer(self, group: str) -> Iterator[Consumer]:
-        """It never joins the group and commits nothing."""
-        settings = {
-            "group.id": group,
-            "enable.auto.commit": False,
-            "enable.partition.eof": True,
-            "auto.offset.reset": "earliest",
-            "fetch.wait.max.ms": 50,
-        }
         try:
-            with contextlib.closing(Consumer(self.connection.client_settings() | QUIET | settings)) as client:
+            with open_reader(self.connection, group) as client:
                 yield client
         except KafkaException as error:
             raise SpanmaskError(f"{self.name}: {advise(error.args[0])}") from None

@@ -2,17 +2,17 @@
 
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import closing
 from typing import Literal, NamedTuple
 
-from confluent_kafka import Consumer, TopicPartition
+from confluent_kafka import TopicPartition
+from confluent_kafka.admin import AclOperation  # type: ignore[attr-defined]
 
 from spanmask.detect.pool import open_recogniser
 from spanmask.errors import ConfigError, SpanmaskError
 from spanmask.formats.avro_registry import Registry
 from spanmask.policy.loading import load_policy
 from spanmask.pseudonyms.sources import open_keys
-from spanmask.stage.cluster import QUIET, Cluster, committed, retention_seconds
+from spanmask.stage.cluster import COMPACTED, Cluster, committed, is_compacted, open_reader, retention_seconds
 from spanmask.stage.config import SECONDS, Config, Route
 from spanmask.stage.lanes import decoder
 
@@ -68,7 +68,7 @@ def _check_kafka(config: Config, create: bool, partitions: int) -> Iterator[Verd
     if config.kafka.sasl and not config.kafka.tls:
         yield Verdict("warning", "kafka", "without kafka.tls, raw spans and credentials travel in the clear")
     yield from topics.check(partitions)
-    with closing(Consumer({**config.kafka.client_settings(), **QUIET, "group.id": config.group})) as consumer:
+    with open_reader(config.kafka, config.group) as consumer:
         committed(consumer, [TopicPartition(next(iter(topics.raw), "any"), 0)])
     yield Verdict("ok", f"group {config.group}", "its offsets can be read")
 
@@ -86,20 +86,30 @@ class Topics:
             if not any(config.route_for(topic) is route for topic in self.raw):
                 yield Verdict("warning", f"route {route.name}", "no topic matches its pattern yet")
         masked: dict[str, int] = {}
-        small = {config.tripwire.findings: "the tripwire's findings"}
+        mailboxes: dict[str, None] = {}
         for topic in self.raw:
-            yield self._check_raw(topic, partitions)
+            yield from self._check_right(AclOperation.READ, topic, self._check_raw(topic, partitions))
             destinations, dead_letters = config.outputs(topic)
-            small[dead_letters] = "dead letters"
+            mailboxes[dead_letters] = None
             for name in destinations:
                 masked[name] = max(masked.get(name, 0), self._partitions.get(topic, partitions))
         for topic, wanted in masked.items():
-            yield self._check_masked(topic, wanted)
-        for topic, purpose in small.items():
-            if topic in self._partitions:
-                yield Verdict("ok", f"topic {topic}", f"for {purpose}")
-            else:
-                yield self._missing(topic, 1, {}, needed=False)
+            yield from self._check_right(AclOperation.WRITE, topic, self._check_masked(topic, wanted))
+        for topic in mailboxes:
+            yield from self._check_right(AclOperation.WRITE, topic, self._check_small(topic, "dead letters"))
+        yield self._check_small(config.tripwire.findings, "the tripwire's findings")
+
+    def _check_right(self, operation: AclOperation, topic: str, otherwise: Verdict) -> Iterator[Verdict]:
+        denied = self._cluster.denies(operation, topic)
+        if denied:
+            yield Verdict("failed", otherwise.subject, f"grant this principal {operation.name.title()} on it")
+        if not denied or otherwise.level != "ok":
+            yield otherwise
+
+    def _check_small(self, topic: str, purpose: str) -> Verdict:
+        if topic not in self._partitions:
+            return self._missing(topic, 1, {}, needed=False)
+        return Verdict("ok", f"topic {topic}", f"for {purpose}")
 
     def _check_raw(self, topic: str, partitions: int) -> Verdict:
         subject, allowed = f"topic {topic}", self._config.raw_retention
@@ -127,21 +137,18 @@ class Topics:
     def _check_masked(self, topic: str, wanted: int) -> Verdict:
         if topic not in self._partitions:
             return self._missing(topic, wanted, {})
-        subject, partitions, settings = (
-            f"topic {topic}",
-            self._partitions[topic],
-            self._cluster.settings(topic),
-        )
-        limit = self._config.limits.output_record
-        if "compact" in settings.get("cleanup.policy", ""):
-            text = "compaction would keep one record of each trace: set cleanup.policy=delete"
-            return Verdict("failed", subject, text)
+        subject, partitions = f"topic {topic}", self._partitions[topic]
+        settings, limit = self._cluster.settings(topic), self._config.limits.output_record
+        if is_compacted(settings):
+            return Verdict("failed", subject, COMPACTED)
         if limit and limit > int(settings.get("max.message.bytes", limit)):
             text = f"takes records of {settings['max.message.bytes']} bytes: lower limits.output_record"
             return Verdict("failed", subject, text)
         if partitions < wanted:
             text = f"has {partitions} partitions for its source's {wanted}, so some are merged: add more"
             return Verdict("warning", subject, text)
+        if not settings:
+            return Verdict("warning", subject, "cannot tell if it is compacted: grant DescribeConfigs on it")
         return Verdict("ok", subject, f"masked, {partitions} partitions")
 
     def _missing(

@@ -2,11 +2,11 @@
 
 import logging
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import Any
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
-from confluent_kafka.admin import AdminClient, ConfigResource  # type: ignore[attr-defined]
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicCollection, TopicPartition
+from confluent_kafka.admin import AclOperation, AdminClient, ConfigResource  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewTopic
 
 from spanmask.errors import SpanmaskError
@@ -15,6 +15,7 @@ from spanmask.stage.connection import Connection
 PATIENCE_SECONDS = 60
 # Failures reach us through callbacks. librdkafka would also print each, unstructured, many times a second.
 QUIET: dict[str, Any] = {"logger": logging.getLogger("librdkafka"), "log_level": 2}
+COMPACTED = "it is compacted, which deletes spans that share a key: set cleanup.policy=delete"
 ADVICE = {
     KafkaError._AUTHENTICATION: "check the mechanism, username and password in kafka.sasl",
     KafkaError._SSL: "check kafka.tls: the authority, our certificate, and the name in the broker's",
@@ -24,6 +25,7 @@ ADVICE = {
     KafkaError.GROUP_AUTHORIZATION_FAILED: "grant this principal Read on the group",
     KafkaError.UNKNOWN_TOPIC_OR_PART: "create it, by hand or with `spanmask check -c FILE --create-topics`",
     KafkaError.INVALID_TIMESTAMP: "give the topic the message.timestamp.* settings of the raw topic",
+    KafkaError.INVALID_RECORD: "if the topic is compacted, set cleanup.policy=delete",
     KafkaError.MSG_SIZE_TOO_LARGE: "set limits.output_record to the topic's max.message.bytes",
 }
 
@@ -59,10 +61,24 @@ class Cluster:
         """The topic's configuration; empty if we may not read it."""
         resource = ConfigResource(ConfigResource.Type.TOPIC, topic)
         try:
+            listed = self._admin.list_topics(timeout=5)
+            if listed.controller_id not in listed.brokers:  # the request would wait for one, in vain
+                return {}
             entries = self._admin.describe_configs([resource], request_timeout=5)[resource].result()
         except KafkaException:
             return {}
         return {name: entry.value for name, entry in entries.items()}
+
+    def denies(self, operation: AclOperation, topic: str) -> bool:
+        """Whether the brokers say that we may not. Not all of them tell."""
+        asked = self._admin.describe_topics(
+            TopicCollection([topic]), include_authorized_operations=True, request_timeout=5
+        )
+        try:
+            allowed = asked[topic].result().authorized_operations
+        except KafkaException:
+            return False
+        return allowed is not None and operation not in allowed
 
     def create(self, topic: str, partitions: int, settings: Mapping[str, object]) -> None:
         new = NewTopic(topic, partitions, config={name: str(value) for name, value in settings.items()})
@@ -71,6 +87,21 @@ class Cluster:
         except KafkaException as error:
             if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                 raise SpanmaskError(f"cannot create the topic {topic!r}: {advise(error.args[0])}") from None
+
+
+def open_reader(connection: Connection, group: str) -> closing[Consumer]:
+    """A consumer that is assigned partitions by hand: it never joins the group, or commits unasked."""
+    settings = {
+        "group.id": group,
+        "enable.auto.commit": False,
+        "enable.partition.eof": True,
+        "auto.offset.reset": "earliest",
+        "fetch.wait.max.ms": 50,
+        "queued.max.messages.kbytes": 4096,
+        # Once that queue is full, the default is to rest for a second.
+        "fetch.queue.backoff.ms": 10,
+    }
+    return closing(Consumer(connection.client_settings() | QUIET | settings))
 
 
 def committed(consumer: Consumer, partitions: list[TopicPartition], attempts: int = 15) -> list[int]:
@@ -84,7 +115,7 @@ def committed(consumer: Consumer, partitions: list[TopicPartition], attempts: in
 
 
 def read_until(consumer: Consumer, start: TopicPartition, end: int) -> Iterator[Any]:
-    """A partition's messages before the offset `end`. The consumer has `enable.partition.eof` set."""
+    """A partition's messages before the offset `end`. The consumer is from `open_reader`."""
     consumer.assign([start])
     while True:
         message: Any = consumer.poll(PATIENCE_SECONDS)
@@ -106,6 +137,10 @@ def drop_unreadable_headers(message: Any) -> bool:
         message.set_headers([])  # the client keeps a half-made list, and to read that crashes Python
         return True
     return False
+
+
+def is_compacted(settings: Mapping[str, str]) -> bool:
+    return "compact" in settings.get("cleanup.policy", "")
 
 
 def retention_seconds(settings: Mapping[str, str]) -> float | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from spanmask.detect.pool import InProcess, Pool, open_recogniser
-from spanmask.errors import ConfigError
+from spanmask.errors import ConfigError, SpanmaskError
 from spanmask.formats import DECODERS
 from spanmask.formats.avro import avro_decoder
 from spanmask.formats.document import Document
@@ -13,7 +13,7 @@ from spanmask.masker import Engine
 from spanmask.policy.loading import load_policy
 from spanmask.pseudonyms.keys import KeySource
 from spanmask.pseudonyms.sources import open_keys
-from spanmask.stage.cluster import Cluster
+from spanmask.stage.cluster import COMPACTED, Cluster
 from spanmask.stage.config import Config, Route
 from spanmask.stage.envelope import OWN_HEADERS
 from spanmask.stage.metrics import StageMetrics
@@ -79,12 +79,18 @@ class Lanes:
                 self._engines[route.name],
                 self._decoders[route.name],
                 frozenset(name.lower() for name in route.headers) - OWN_HEADERS,
-                [(name, self.sink.destination(name).room) for name in masked],
+                [(name, self._room_in(name)) for name in masked],
                 dead_letters,
                 self.sink,
                 self.metrics,
             )
         return self._lanes[topic]
+
+    def _room_in(self, masked_topic: str) -> int:
+        destination = self.sink.destination(masked_topic)
+        if destination.compacted:
+            raise SpanmaskError(f"will not write to {masked_topic!r}: {COMPACTED}")
+        return destination.room
 
     def __enter__(self) -> Self:
         return self

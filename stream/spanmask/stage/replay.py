@@ -1,6 +1,5 @@
 """Masks the raw records that dead letters point to. Its own consumer group remembers which were tried."""
 
-import contextlib
 import logging
 from collections import Counter
 from collections.abc import Iterator
@@ -11,7 +10,7 @@ from confluent_kafka import OFFSET_STORED, Consumer, KafkaException, TopicPartit
 from pydantic import ValidationError
 
 from spanmask.errors import SpanmaskError
-from spanmask.stage.cluster import PATIENCE_SECONDS, QUIET, advise, read_until
+from spanmask.stage.cluster import PATIENCE_SECONDS, advise, open_reader, read_until
 from spanmask.stage.dead_letters import DeadLetter
 from spanmask.stage.lanes import Lanes
 from spanmask.stage.logs import log
@@ -33,8 +32,9 @@ class Replay:
     def run(self) -> None:
         topics = self._lanes.cluster.topics()
         mailboxes = {self._config.outputs(topic)[1] for topic in topics if self._config.route_for(topic)}
+        kafka, group = self._config.kafka, f"{self._config.group}.replay"
         try:
-            with self._consumer() as letters, self._consumer() as raw:
+            with open_reader(kafka, group) as letters, open_reader(kafka, group) as raw:
                 # A record that fails again gets a new letter, past these ends, for the next replay.
                 ends = {
                     (topic, number): letters.get_watermark_offsets(
@@ -50,17 +50,6 @@ class Replay:
                         letters.commit(message=batch[-1], asynchronous=False)
         except KafkaException as error:
             raise SpanmaskError(f"cannot read from Kafka: {advise(error.args[0])}") from None
-
-    def _consumer(self) -> contextlib.closing[Consumer]:
-        settings = {
-            "group.id": f"{self._config.group}.replay",
-            "enable.auto.commit": False,
-            "enable.partition.eof": True,
-            "auto.offset.reset": "earliest",
-            "fetch.wait.max.ms": 50,
-            "queued.max.messages.kbytes": 4096,
-        }
-        return contextlib.closing(Consumer({**self._config.kafka.client_settings(), **QUIET, **settings}))
 
     def _replay(self, raw: Consumer, messages: list[Any], topics: dict[str, int]) -> None:
         positions = set()

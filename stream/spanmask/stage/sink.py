@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 from confluent_kafka import KafkaError, KafkaException, Producer
 
 from spanmask.errors import SpanmaskError
-from spanmask.stage.cluster import QUIET, Cluster, advise
+from spanmask.stage.cluster import QUIET, Cluster, advise, is_compacted
 from spanmask.stage.config import Config
 
 DEFAULT_RECORD_LIMIT = 1_000_000
@@ -27,6 +27,7 @@ class Destination:
     producer: Producer
     partitions: int
     room: int  # for the key, headers and value of one record
+    compacted: bool  # as far as we may know
 
 
 class Receipt:
@@ -64,10 +65,13 @@ class Sink:
                     partitions = self._count_partitions(topic)
             if not partitions:
                 raise _refused(topic, KafkaError(KafkaError.UNKNOWN_TOPIC_OR_PART))
+            settings = self._cluster.settings(topic)
             limit = self._config.limits.output_record or int(
-                self._cluster.settings(topic).get("max.message.bytes", DEFAULT_RECORD_LIMIT)
+                settings.get("max.message.bytes", DEFAULT_RECORD_LIMIT)
             )
-            self._destinations[topic] = Destination(self._producer(limit), partitions, limit - BATCH_FRAMING)
+            self._destinations[topic] = Destination(
+                self._producer(limit), partitions, limit - BATCH_FRAMING, is_compacted(settings)
+            )
         return self._destinations[topic]
 
     def _count_partitions(self, topic: str) -> int:
