@@ -97,6 +97,15 @@ def test_a_stand_in_depends_on_the_key(name, type_, value, text, monkeypatch):
     assert keyed_again.encode() != ours.encode()
 
 
+def test_narrow_types_collide_no_more_than_their_range_forces():
+    def repeats(type_):
+        stand_in = leaf_of({"type": type_}).stand_in
+        return 200_000 - len({stand_in(f"ACCT-{number:012}") for number in range(200_000)})
+
+    assert 5 < repeats("int") < 35  # 19 are expected of 2**30 stand-ins
+    assert repeats("long") == 0
+
+
 def test_a_string_branch_takes_the_placeholder_itself():
     schema = record(account_id=["long", "string"])
     assert read(schema, masked(schema, {"account_id": 4471902}).encode()) == {"account_id": ACCOUNT}
