@@ -63,8 +63,8 @@ def allow(kafka, *rights):
         created.result(60)
 
 
-def guarded_route(deployment, kafka):
-    route = deployment.route()
+def guarded_route(deployment, kafka, **settings):
+    route = deployment.route(**settings)
     kafka.create_topic(deployment.dead_letters)
     allow(
         kafka,
@@ -121,6 +121,16 @@ def test_check_names_each_missing_right_and_writes_nothing(deployment, kafka, ce
     assert after.returncode == 0
     assert f"warning topic {deployment.masked}: cannot tell if it is compacted" in after.stdout
     assert kafka.consume(deployment.masked) == []
+
+
+def test_compaction_that_we_may_not_see_is_named_at_a_refusal(deployment, kafka, certificates):
+    tls = {"ca_file": str(certificates / "ca.pem")}
+    connection = {"brokers": kafka.address("SASL_SSL"), "tls": tls, "sasl": SCRAM}
+    route = guarded_route(deployment, kafka, masked_config={"cleanup.policy": "compact"})
+    deployment.configure(route, kafka=connection)
+    allow(kafka, ("READ", "GROUP", deployment.group))
+    assert "if the topic is compacted" in deployment.run_to_end(status=1)  # the record has no key
+    assert deployment.committed() <= 0
 
 
 def test_a_forbidden_group_ends_the_stage_rather_than_idle(deployment, kafka, certificates):
