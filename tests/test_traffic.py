@@ -108,6 +108,17 @@ def test_generate_produces_to_kafka(kafka):
     assert [(message.key(), message.value()) for message in kafka.consume(topic)] == expected
 
 
+@pytest.mark.parametrize(
+    ("brokers", "status", "advice"),
+    [("127.0.0.1:{}", 1, "Connection refused"), ("127.0.0.1", 2, "host:port")],
+)
+def test_generate_says_once_why_it_has_no_broker(brokers, status, advice, capfd):
+    result = invoke("--brokers", brokers.format(free_port()), "--topic", "any")
+    assert result.exit_code == status
+    assert advice in result.output
+    assert capfd.readouterr().err == ""
+
+
 def test_generate_posts_logs_to_their_own_path():
     received = []
 

@@ -5,6 +5,7 @@ Every name and value from outside is a bound parameter.
 
 import contextlib
 import json
+import logging
 import os
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -62,6 +63,7 @@ class Table:
 class ClickHouseStore(Store):
     def __init__(self, url: str, tables: Sequence[str] = (), tenant_attribute: str = "tenant.id") -> None:
         self._library = import_extra("clickhouse_connect", "clickhouse")
+        logging.getLogger("clickhouse_connect").setLevel(logging.CRITICAL)  # it logs what it also raises
         with self._errors():
             self._client = self._library.get_client(**_connection(url))
         database = next(self._rows("SELECT currentDatabase()", {}))[0]

@@ -3,6 +3,9 @@
 import asyncio
 import json
 import re
+import shlex
+import shutil
+import sysconfig
 from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import NamedTuple
@@ -57,12 +60,22 @@ def demo() -> None:
             await show_chat(console, raw, masked, names)
             show_bug(console, raw, masked)
             await show_speed(console, sandbox)
-            console.print("\n[bold]Next[/]")
-            console.print("  export SPANMASK_KEY=$(spanmask keygen)")
-            console.print("  spanmask mask traces.jsonl -o masked.jsonl")
-            console.print("  spanmask run --brokers localhost:9092 --from otlp_spans --to masked_spans\n")
+            show_next_steps(console)
 
         sandbox.run(play)
+
+
+def show_next_steps(console: Console) -> None:
+    console.print("\n[bold]Next[/]")
+    if not shutil.which("spanmask"):  # as after `make demo`
+        console.out(f"  export PATH={shlex.quote(sysconfig.get_path('scripts'))}:$PATH")
+    console.out(
+        "  export SPANMASK_KEY=$(spanmask keygen)",
+        "  spanmask generate --story bad -o traces.jsonl",
+        "  spanmask mask traces.jsonl -o masked.jsonl",
+        "  spanmask show masked.jsonl --follow account\n",
+        sep="\n",
+    )
 
 
 def read_turn(record: bytes) -> Turn:

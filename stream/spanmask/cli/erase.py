@@ -63,7 +63,7 @@ def erase(
         raise ConfigError(CANNOT_DELETE)
     values = with_own_kinds(real_values(pairs, policy), policy)
     if shared := " and ".join(sorted(SHARED_KINDS & {value.kind.name for value in values})):
-        caution = f"other people can have the same {shared}, and their spans would go too"
+        caution = f"other people can have the same {shared} placeholder, and their spans would go too"
         if apply and not allow_shared:
             raise ConfigError(
                 f"{caution}: use an account, e-mail or phone with --whole, or add --allow-shared"

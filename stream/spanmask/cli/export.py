@@ -88,7 +88,7 @@ def export(
         write_bundle(bundle(parts, policy, recogniser), output)
     click.echo(
         f"Bundled {len(items):,} span{'s' * (len(items) != 1)} in {output}; the tripwire found nothing.\n"
-        f"Before you share it, read it, and in {MANIFEST} what masking does not cover.",
+        f"Read it before you share it. {MANIFEST} lists what masking does not cover.",
         err=True,
     )
 

@@ -13,6 +13,7 @@ from confluent_kafka import KafkaError, KafkaException, Producer
 
 from spanmask import traffic
 from spanmask.errors import SpanmaskError
+from spanmask.stage.cluster import QUIET, Cluster, advise, plain_connection
 from spanmask.traffic import Conversation, Record
 
 DELIVERY_SECONDS = 30
@@ -112,11 +113,14 @@ def paced(records: Iterable[Record], rate: float) -> Iterator[Record]:
 def produce(records: Iterable[Record], brokers: str, topic: str) -> None:
     def delivered(error: KafkaError | None, _: object) -> None:
         if error:
-            raise SpanmaskError(f"could not produce to {topic} at {brokers}: {error.str()}")
+            raise SpanmaskError(f"could not produce to {topic} at {brokers}: {advise(error)}")
 
+    connection = plain_connection(brokers)
+    Cluster(connection).topics()  # says why there is no broker, where the producer would only time out
     producer = Producer(
         {
-            "bootstrap.servers": brokers,
+            **connection.client_settings(),
+            **QUIET,
             "enable.idempotence": True,
             "message.timeout.ms": DELIVERY_SECONDS * 1000,
         }

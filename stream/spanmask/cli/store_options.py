@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
-from pydantic import ValidationError
 
 from spanmask.audit.clickhouse_store import DEFAULT_TABLES, ClickHouseStore
 from spanmask.audit.file_store import FileStore
@@ -17,7 +16,6 @@ from spanmask.cli.keys_options import Command, Keying, PartialConfig
 from spanmask.cli.options import format_option
 from spanmask.errors import ConfigError, SpanmaskError
 from spanmask.stage.config import Route, pattern_regex
-from spanmask.stage.connection import Connection
 
 if TYPE_CHECKING:
     from spanmask.audit.topic_store import Topic
@@ -65,13 +63,9 @@ class Where:
 
     def open_topic(self, config: PartialConfig) -> "Topic":
         from spanmask.audit.topic_store import Topic
+        from spanmask.stage.cluster import plain_connection
 
-        try:
-            connection = (
-                Connection.model_validate({"brokers": self.brokers}) if self.brokers else config.kafka
-            )
-        except ValidationError:
-            raise ConfigError("write --brokers as host:port, with commas between") from None
+        connection = plain_connection(self.brokers) if self.brokers else config.kafka
         if not (connection and self.topic):
             raise ConfigError("--topic needs --brokers, or -c with a `kafka` section")
         return Topic(connection, self.topic)

@@ -131,7 +131,7 @@ class Topics:
                 "warning", subject, f"a segment can keep raw data {_duration(segment)} longer: {fix}"
             )
         return Verdict(
-            "ok", subject, f"raw, {self._partitions[topic]} partitions, kept for {_duration(kept)}"
+            "ok", subject, f"raw, {_partitions(self._partitions[topic])}, kept for {_duration(kept)}"
         )
 
     def _check_masked(self, topic: str, wanted: int) -> Verdict:
@@ -145,11 +145,11 @@ class Topics:
             text = f"takes records of {settings['max.message.bytes']} bytes: lower limits.output_record"
             return Verdict("failed", subject, text)
         if partitions < wanted:
-            text = f"has {partitions} partitions for its source's {wanted}, so some are merged: add more"
+            text = f"has {_partitions(partitions)} for its source's {wanted}, so some are merged: add more"
             return Verdict("warning", subject, text)
         if not settings:
             return Verdict("warning", subject, "cannot tell if it is compacted: grant DescribeConfigs on it")
-        return Verdict("ok", subject, f"masked, {partitions} partitions")
+        return Verdict("ok", subject, f"masked, {_partitions(partitions)}")
 
     def _missing(
         self, topic: str, partitions: int, settings: Mapping[str, int], needed: bool = True
@@ -163,7 +163,11 @@ class Topics:
             self._cluster.create(topic, partitions, settings)
         except SpanmaskError as error:
             return _failed(subject, error)
-        return Verdict("ok", subject, f"created with {partitions} partition{'s' * (partitions > 1)}")
+        return Verdict("ok", subject, f"created with {_partitions(partitions)}")
+
+
+def _partitions(count: int) -> str:
+    return f"{count} partition{'s' * (count > 1)}"
 
 
 def _duration(seconds: float) -> str:

@@ -8,8 +8,9 @@ from typing import Any
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicCollection, TopicPartition
 from confluent_kafka.admin import AclOperation, AdminClient, ConfigResource  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewTopic
+from pydantic import ValidationError
 
-from spanmask.errors import SpanmaskError
+from spanmask.errors import ConfigError, SpanmaskError
 from spanmask.stage.connection import Connection
 
 PATIENCE_SECONDS = 60
@@ -34,6 +35,13 @@ def advise(error: KafkaError) -> str:
     return f"{error.str()}; {ADVICE[error.code()]}" if error.code() in ADVICE else error.str()
 
 
+def plain_connection(brokers: str) -> Connection:
+    try:
+        return Connection.model_validate({"brokers": brokers})
+    except ValidationError:
+        raise ConfigError("write --brokers as host:port, with commas between") from None
+
+
 class Cluster:
     def __init__(self, connection: Connection) -> None:
         self._brokers = ",".join(connection.brokers)
@@ -45,7 +53,7 @@ class Cluster:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:
             self._failure = error
 
-    def topics(self, keep_trying: Callable[[], bool] = lambda: False) -> dict[str, int]:
+    def topics(self, keep_trying: Callable[[str], bool] = lambda _cause: False) -> dict[str, int]:
         """The partition counts of the topics that we may see."""
         while True:
             try:
@@ -54,8 +62,9 @@ class Cluster:
             except KafkaException as error:
                 self._admin.poll(0)
                 failure = self._failure or error.args[0]
-                if failure.code() in (KafkaError._AUTHENTICATION, KafkaError._SSL) or not keep_trying():
-                    raise SpanmaskError(f"cannot reach Kafka at {self._brokers}: {advise(failure)}") from None
+                cause = advise(failure)
+                if failure.code() in (KafkaError._AUTHENTICATION, KafkaError._SSL) or not keep_trying(cause):
+                    raise SpanmaskError(f"cannot reach Kafka at {self._brokers}: {cause}") from None
 
     def settings(self, topic: str) -> dict[str, str]:
         """The topic's configuration; empty if we may not read it."""

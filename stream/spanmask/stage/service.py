@@ -100,8 +100,8 @@ class Stage:
         """Fail now on what would fail at the first record, and join only once the model is loaded."""
         deadline = time.monotonic() + CONNECT_SECONDS
 
-        def keep_trying() -> bool:
-            log(logging.WARNING, "waiting for Kafka", brokers=self.config.kafka.brokers)
+        def keep_trying(cause: str) -> bool:
+            log(logging.WARNING, "waiting for Kafka", cause=cause)
             return not self._stopping and time.monotonic() < deadline
 
         topics = await asyncio.to_thread(self.lanes.cluster.topics, keep_trying)
