@@ -163,7 +163,7 @@ def test_kill_9_in_mid_stream_loses_nothing(deployment, kafka):
 def test_a_refused_record_is_never_committed(deployment, kafka):
     deployment.configure(deployment.route(masked_config={"message.timestamp.before.max.ms": 1}))
     kafka.produce(deployment.raw, [span(0)])
-    assert "cannot write to" in deployment.run_to_end(status=1)
+    assert "message.timestamp.* settings" in deployment.run_to_end(status=1)
     assert deployment.committed() <= 0
 
 

@@ -32,7 +32,10 @@ ADVICE = {
 
 
 def advise(error: KafkaError) -> str:
-    return f"{error.str()}; {ADVICE[error.code()]}" if error.code() in ADVICE else error.str()
+    code = error.code()
+    if code == KafkaError._GAPLESS_GUARANTEE:  # the producer has given up, and quotes the broker's refusal
+        code = next((known for known in ADVICE if KafkaError(known).str() in error.str()), code)
+    return f"{error.str()}; {ADVICE[code]}" if code in ADVICE else error.str()
 
 
 def plain_connection(brokers: str) -> Connection:
