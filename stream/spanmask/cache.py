@@ -22,6 +22,10 @@ class Cache(Generic[Key, Entry]):
             return self.put(key, *found)
         return None
 
+    def discard(self, key: Key) -> None:
+        if found := self._young.pop(key, None):
+            self._weight -= found[1]
+
     def put(self, key: Key, entry: Entry, weight: int) -> Entry:
         self._weight += weight
         if self._weight > self._generation_weight:

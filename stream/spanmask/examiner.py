@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from spanmask.detect import streams
 from spanmask.detect.entities import Recognised, Recogniser
 from spanmask.detect.findings import DROPPED, Finding, Path, Rank, Value, resolve
-from spanmask.detect.known import Known, Lesson
+from spanmask.detect.known import NO_TABLES, Known, Lesson, Tables
 from spanmask.detect.memory import Memory, Name
 from spanmask.detect.reader import Reader
 from spanmask.detect.readings import Batch, Part, kept_distinct
@@ -97,9 +97,9 @@ class Examiner:
     def _plans(self, document: Document) -> list[_Plan]:
         reader, plans = self._reader, {}
         for item in document.items:
-            chunks_before = reader.chunks_met
+            chunks_before = reader.walker.chunks_met
             slots = reader.slots(item.members)
-            joined = streams.in_fields(item, reader) if reader.chunks_met > chunks_before else []
+            joined = streams.in_fields(item, reader) if reader.walker.chunks_met > chunks_before else []
             plans[item] = _Plan(item, slots, joined + streams.in_events(item, reader), self.tenant(item))
         if len(plans) > 2 and document.items[-1].role == "log":
             for log, stream in streams.in_logs(document.items, reader):
@@ -124,11 +124,7 @@ class Examiner:
                 tables += [record[plan.tenant]] if plan.tenant in record else []
                 if not plan.name and plan.item.role == "resource":
                     tables = list(record.values()) or [self._memory[p.name] for p in plans[-1:] if p.name]
-                yield (
-                    document,
-                    plan.item,
-                    self._fields(plan, [table for table in tables if table.anchors], pieces),
-                )
+                yield document, plan.item, self._fields(plan, Tables(tables), pieces)
         examination.evictions = self._memory.trim()
 
     def _joined(self, examination: Examination) -> list[tuple[Document, list[_Plan]]]:
@@ -175,7 +171,7 @@ class Examiner:
                 lessons |= found
         return lessons
 
-    def _fields(self, plan: _Plan, tables: list[Known], pieces: dict[int, Field]) -> list[Field]:
+    def _fields(self, plan: _Plan, tables: Tables, pieces: dict[int, Field]) -> list[Field]:
         findings_of = self._reader.concluder.findings
         fields = []
         keys_taken: dict[object, int] = {}
@@ -203,7 +199,7 @@ class Examiner:
         pieces: dict[int, Field] = {}
         for plan in self._plans(document):
             lessons |= self._lessons(plan)
-            fields = self._fields(plan, [], pieces)
+            fields = self._fields(plan, NO_TABLES, pieces)
             yield (
                 plan.item,
                 [f if f.is_dropped else f._replace(findings=_settled(f.findings)) for f in fields],
@@ -211,7 +207,7 @@ class Examiner:
 
     def patterns_in(self, text: str) -> list[Finding]:
         reader = self._reader
-        return reader.concluder.findings(reader.read(text, reader.places.structural), ())
+        return reader.concluder.findings(reader.read(text, reader.places.structural), NO_TABLES)
 
     def examine(self, documents: Sequence[Document]) -> Iterator[tuple[Document, Item, list[Field]]]:
         return self.conclude(self.begin(documents))

@@ -144,7 +144,7 @@ class Engine:
         return "".join(pieces)
 
     def _seal(self, key: Key, value: Value) -> str:
-        placeholder = value.kind.seal(key, value.message)
+        placeholder = self.policy.kinds[value.kind.name].seal(key, value.message)
         if len(value.message) <= _MAX_REMEMBERED_MESSAGE:
             if len(self._placeholders) >= _MAX_REMEMBERED_PLACEHOLDERS:
                 self._placeholders.clear()

@@ -151,3 +151,10 @@ def test_the_example_in_the_docs_works(mask_with):
     assert masked.keys() == {"app.requester", "a"}
     assert masked["app.requester"] == JO
     assert re.fullmatch("MBR-[A-Z2-7]{12} help@shop.example", masked["a"])
+
+
+def test_a_kind_s_own_width_holds_however_the_value_was_found(mask_with):
+    mask = mask_with("kinds: {person: {width: 16}}")
+    from_email = mask("ada.okafor@example.org is Ada Okafor").split(" is ")[1]
+    assert from_email == json.loads(mask('{"full_name": "Ada Okafor"}'))["full_name"]
+    assert len(from_email) == len("<person:>") + 16

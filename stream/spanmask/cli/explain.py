@@ -115,9 +115,9 @@ def _note_whole_fields(fields: list[Field], whole_fields: dict[str, Counter[str]
 
 def _texts(text: str, parts: Sequence[Part]) -> Iterator[str]:
     yield text
-    for part in parts:
-        if not part.keys_of:
-            yield from _texts(part.reading.text, part.reading.parts)
+    for reading, *_, keys_of in parts:
+        if not keys_of:
+            yield from _texts(reading.text, reading.parts)
 
 
 def _selector(path: str) -> str:

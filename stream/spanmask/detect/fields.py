@@ -82,9 +82,16 @@ def first_that_fits(guesses: tuple[Guess, ...], value: str) -> Guess | None:
     for guess in guesses:
         if guess.treatment != "keep" and _speaks_of_field(guess, value):
             continue
+        if guess.spares_identifiers and _is_identifier(value):
+            continue
         if (_BY_HINT if guess.is_hint else _BY_NAME).get(guess.treatment, bool)(value):
             return guess
     return None
+
+
+def _is_identifier(value: str) -> bool:
+    is_like_code = "_" in value or not value.islower() or value in ORDINARY
+    return value[0].islower() and value.isidentifier() and is_like_code
 
 
 def _speaks_of_field(guess: Guess, value: str) -> bool:

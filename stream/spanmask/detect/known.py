@@ -3,7 +3,7 @@
 import functools
 import re
 import string
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress, count, repeat
 from typing import NamedTuple
 
@@ -49,36 +49,55 @@ class Spelling(NamedTuple):
 class Known:
     """The values of one conversation or record."""
 
-    __slots__ = ("anchored", "anchors", "is_shared", "lengths", "lessons", "numbers", "spellings")
+    __slots__ = ("anchored", "anchors", "digest", "is_shared", "lengths", "lessons", "numbers", "spellings")
 
     def __init__(self, is_shared: bool = False) -> None:
         # By several conversations, in which an ordinary word or a short number may mean anything.
         self.is_shared = is_shared
         self.lessons: set[Lesson] = set()
+        self.digest = int(is_shared)  # a hash of the lessons
         self.spellings: dict[Words, Spelling] = {}
         self.lengths: dict[str, int] = {}  # of the longest spelling that starts with this word
         self.numbers: dict[str, Spelling] = {}
-        # A word that each spelling needs, with a hash of all that need it. See `signature`.
+        # A word that each spelling needs, with a hash of all that need it. See `Tables.signature`.
         self.anchors: dict[str, int] = {}
         self.anchored: set[str] = set()  # its keys, which a set compares with an index much faster
 
-    def signature(self, index: frozenset[str]) -> int:
-        """Two tables with one signature for a text find the same in it."""
-        return sum([self.anchors[word] for word in self.anchored & index]) + self.is_shared
-
     def learn(self, lessons: frozenset[Lesson] | set[Lesson]) -> None:
-        anchors = self.anchors
+        anchors, spellings, lengths = self.anchors, self.spellings, self.lengths
         for lesson in sorted(lessons - self.lessons, key=_in_fixed_order):
             self.lessons.add(lesson)
-            mark = hash(lesson)
+            self.digest += (mark := hash(lesson))
             for words, anchor, spelling in _spellings(*lesson):
                 if not words:
                     self.numbers.setdefault(anchor, spelling)
-                elif words not in self.spellings or self.spellings[words].rank > spelling.rank:
-                    self.spellings[words] = spelling
-                    self.lengths[words[0]] = max(len(words), self.lengths.get(words[0], 0))
+                elif words not in spellings or spellings[words].rank > spelling.rank:
+                    spellings[words] = spelling
+                    if len(words) > lengths.get(words[0], 0):
+                        lengths[words[0]] = len(words)
                 anchors[anchor] = anchors.get(anchor, 0) + mark
                 self.anchored.add(anchor)
+
+
+class Tables:
+    """All that is known when one span is masked."""
+
+    __slots__ = ("all", "digest")
+
+    def __init__(self, tables: Iterable[Known]) -> None:
+        self.all = [table for table in tables if table.anchors]
+        self.digest = sum([table.digest for table in self.all])  # two with one digest find the same anywhere
+
+    def signature(self, index: frozenset[str]) -> int:
+        """Two with one signature for a text find the same in it. With 0 they find nothing."""
+        signature = 0
+        for table in self.all:
+            if not table.anchored.isdisjoint(index):
+                signature += sum([table.anchors[word] for word in table.anchored & index]) + table.is_shared
+        return signature
+
+
+NO_TABLES = Tables(())
 
 
 def _in_fixed_order(lesson: Lesson) -> tuple[str, str]:

@@ -11,7 +11,7 @@ from spanmask.policy.places import Guess, Places
 from spanmask.pseudonyms.kinds import Kind
 
 _SEPARATOR = re.compile(r"""[:=](?:\*\*|>)?[ \t]*+""")
-_label_in = re.compile(r"""(?:[\w.-]{1,40} ){0,2}[\w.-]{1,60}(?=["'`*]{0,2} ?\Z)""").search
+_label_backwards = re.compile(r""" ?["'`*]{0,2}([\w.-]++(?: [\w.-]++){0,2})""").match
 _QUOTED = r""""([^"\n]{1,500}+)"|'((?:[^'\n]|''|(?<=\w)'(?=\w)){1,500}+)'|`([^`\n]{1,500}+)`"""
 _quoted = re.compile(_QUOTED).match
 _CAPITALISED = r"[A-Z][A-Za-z'-]+(?: (?:(?:de|da|van|von|der|del|la|bin|al) )*[A-Z][A-Za-z'-]+){0,3}"
@@ -88,8 +88,8 @@ class Labels:
             at, start = separator.span()
             if at < done or (text[at - 1 : at].isdigit() and text[start : start + 1].isdigit()):
                 continue
-            label = _label_in(text[max(0, at - 40) : at])
-            for guess in self._places.named(label[0]) if label else ():
+            label = _label_backwards(text[max(0, at - 40) : at][::-1])
+            for guess in self._places.named(label[1][::-1]) if label else ():
                 if finding := self._value_after_label(text, folded, start, guess):
                     done = finding.end
                     yield finding

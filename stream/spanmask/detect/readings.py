@@ -3,19 +3,20 @@
 import functools
 from collections.abc import Sequence
 from concurrent.futures import Future
-from typing import NamedTuple
+from typing import TypeAlias
 
 from spanmask.detect.entities import Recognised
 from spanmask.detect.findings import Finding, Path, Rank, Value, resolve
-from spanmask.detect.known import Known, Lesson, find_known, index_of
+from spanmask.detect.known import NO_TABLES, Lesson, Tables, find_known, index_of
 from spanmask.detect.scanner import Scanner
 from spanmask.detect.scores import findings_among
-from spanmask.nesting.codecs import escape_for_url
-from spanmask.nesting.positions import Position
+from spanmask.nesting.codecs import Codec, escape_for_url
 from spanmask.pseudonyms.kinds import BUILT_IN_KINDS, Kind
 
 # A third of the time of Finding(...), in the engine's hottest loop.
 _finding = functools.partial(tuple.__new__, Finding)
+# An index takes ten times the room of its text, so only what many conversations repeat gets one.
+_SEARCHES_BEFORE_INDEX = 3
 _NO_LESSONS: frozenset[Lesson] = frozenset()
 
 
@@ -27,34 +28,35 @@ class Batch:
         self.answer: Future[Recognised] = Future()
 
 
-class Part(NamedTuple):
-    reading: "Reading"
-    position: Position
-    path: Path
-    keys_of: int  # for a key, tells its object from others; otherwise 0
+# A text inside another: its reading, start, end, codec and path. Last, for a key, a number that tells its
+# object from others; otherwise 0. A plain tuple, as the engine makes more of these than of anything else.
+Part: TypeAlias = tuple["Reading", int, int, Codec, Path, int]
 
 
 class Reading:
     __slots__ = (
-        "asked", "findings", "has_chunks", "height", "index", "is_prose", "is_searched", "lessons", "own",
-        "parts", "signature", "text", "urls", "was_used",
+        "asked", "digest", "findings", "has_chunks", "height", "index", "is_history", "is_prose",
+        "is_searched", "lessons", "own", "parts", "searches", "signature", "text", "urls",
     )  # fmt: skip
 
     def __init__(self, text: str, own: list[Finding], parts: Sequence[Part] = ()) -> None:
         self.text = text
         self.own = own  # found in this text itself, not in its parts
         self.parts = parts
-        self.height: int = 1 + max([part.reading.height for part in parts]) if parts else 0
+        self.height: int = 1 + max([part[0].height for part in parts]) if parts else 0
         self.is_searched = False  # for known values
         self.is_prose = False
+        self.is_history = False  # strict JSON, and an array that starts with an object
         self.has_chunks = False  # of a streamed reply, somewhere inside
         self.urls: Sequence[tuple[int, int]] = ()
         self.asked: tuple[Batch, int] | None = None
         self.lessons: frozenset[Lesson] | None = None
         self.index: frozenset[str] | None = None  # of the words that a known value could be among
-        self.was_used = False
+        self.searches = 0  # for known values, with different tables
+        # The last search's result, and the digest and the signature of its tables.
+        self.findings = own
+        self.digest: int | None = None
         self.signature: int | None = None
-        self.findings: list[Finding] = []
 
 
 def replaced_whole(text: str, reason: str) -> Finding:
@@ -75,11 +77,12 @@ class Concluder:
             if reading.asked:
                 self._add_entities(reading, *reading.asked)
                 reading.asked = None
-            values = [finding.value for finding in reading.own]
-            found = {(v.kind, v.text) for v in values if isinstance(v, Value) and v.is_certain}
-            for part in reading.parts:
-                known = part.reading.lessons
-                found |= self.lessons(part.reading) if known is None else known
+            found: list[Lesson] = []
+            for _, _, value, _, _ in reading.own:
+                if isinstance(value, Value) and value.is_certain:
+                    found.append((value.kind, value.text))
+            for inner, _, _, _, _, _ in reading.parts:
+                found += self.lessons(inner) if inner.lessons is None else inner.lessons
             reading.lessons = frozenset(found) if found else _NO_LESSONS
         return reading.lessons
 
@@ -104,37 +107,29 @@ class Concluder:
         kept = (f for f in inside if isinstance(f.value, Value) and f.value.source == "pattern")
         return outside + [finding._replace(wraps=(escape_for_url,)) for finding in kept]
 
-    def findings(self, reading: Reading, tables: Sequence[Known]) -> list[Finding]:
+    def findings(self, reading: Reading, tables: Tables) -> list[Finding]:
         """All that is to be replaced in the text, in order. Call `lessons` first."""
-        if (index := reading.index) is None:
-            # An index of all its parts pays only for text that comes again.
-            if reading.parts and not reading.was_used:
-                reading.was_used = True
-                return self._gather(reading, tables)
-            index = self._index(reading)
-        current = 0
-        for table in tables:
-            if not table.anchored.isdisjoint(index):
-                current += table.signature(index)
-        if current != reading.signature:
-            reading.findings = self._gather(reading, tables if current else ())
-            reading.signature = current
+        if not (reading.is_searched or reading.parts):
+            return reading.own
+        if reading.digest == tables.digest:
+            return reading.findings
+        reading.searches += 1
+        if reading.searches <= _SEARCHES_BEFORE_INDEX:
+            reading.findings = self._gather(reading, tables)
+        else:
+            reading.index = _index(reading)
+            if (signature := tables.signature(reading.index)) != reading.signature:
+                reading.findings = self._gather(reading, tables if signature else NO_TABLES)
+                reading.signature = signature
+        reading.digest = tables.digest
         return reading.findings
 
-    def _index(self, reading: Reading) -> frozenset[str]:
-        if reading.index is None:
-            own = index_of(_unsettled(reading)) if reading.is_searched else frozenset()
-            reading.index = (
-                own.union(*[self._index(part.reading) for part in reading.parts]) if reading.parts else own
-            )
-        return reading.index
-
-    def _gather(self, reading: Reading, tables: Sequence[Known]) -> list[Finding]:
+    def _gather(self, reading: Reading, tables: Tables) -> list[Finding]:
         own = reading.own
         if (
-            tables
-            and reading.is_searched
-            and (known := list(find_known(reading.text, tables, reading.is_prose)))
+            reading.is_searched
+            and tables.all
+            and (known := list(find_known(reading.text, tables.all, reading.is_prose)))
         ):
             own = _with_known(reading.text, own, self.admitted(reading, known))
         if not reading.parts:
@@ -142,13 +137,22 @@ class Concluder:
         lifted: list[Finding] = []
         keys_taken: dict[object, int] = {}
         for part in reading.parts:
-            if inner := self.findings(part.reading, tables):
-                if part.keys_of:
-                    inner = kept_distinct(part.reading.text, inner, part.keys_of, keys_taken)
+            if inner := self.findings(part[0], tables):
+                if keys_of := part[-1]:
+                    inner = kept_distinct(part[0].text, inner, keys_of, keys_taken)
                 lifted += lift(reading.text, part, inner)
         if not lifted:
             return own
         return resolve(reading.text, lifted + own) if own or reading.is_searched else lifted
+
+
+def _index(reading: Reading) -> frozenset[str]:
+    if reading.index is not None:
+        return reading.index
+    own = (
+        index_of(_unsettled(reading) if reading.own else reading.text) if reading.is_searched else frozenset()
+    )
+    return own.union(*[_index(part[0]) for part in reading.parts]) if reading.parts else own
 
 
 def _unsettled(reading: Reading) -> str:
@@ -158,7 +162,7 @@ def _unsettled(reading: Reading) -> str:
         if isinstance(value, Value) and value.rank <= Rank.CONTEXT:
             pieces.append(reading.text[at:start])
             at = end
-    return "\n".join([*pieces, reading.text[at:]]) if pieces else reading.text
+    return "\n".join([*pieces, reading.text[at:]])
 
 
 def _with_known(text: str, own: list[Finding], known: list[Finding]) -> list[Finding]:
@@ -195,21 +199,18 @@ def _are_one_name(text: str, left: Finding, right: Finding) -> bool:
 
 def lift(outer: str, part: Part, findings: list[Finding]) -> list[Finding]:
     """The part's findings, as findings in the text around it."""
-    position, path = part.position, part.path
-    codec, start = position.codec, position.start
+    reading, start, end, codec, path, _ = part
     wraps = (codec.wrap,) if codec.wrap else ()
     if codec.whole:
         value = findings[0].value
-        if findings[0][:2] != (0, len(part.reading.text)) and isinstance(value, Value):
-            value = Value(
-                BUILT_IN_KINDS["text"], part.reading.text, value.source, value.rule, Rank.CONTEXT, False
-            )
-        return [Finding(start, position.end, value, wraps, path)]
-    if position.end - start == len(part.reading.text):
+        if findings[0][:2] != (0, len(reading.text)) and isinstance(value, Value):
+            value = Value(BUILT_IN_KINDS["text"], reading.text, value.source, value.rule, Rank.CONTEXT, False)
+        return [Finding(start, end, value, wraps, path)]
+    if end - start == len(reading.text):
         return [
             _finding((start + s, start + e, value, w + wraps, path + p)) for s, e, value, w, p in findings
         ]
-    locate = codec.locator(outer[start : position.end])
+    locate = codec.locator(outer[start:end])
     return [
         _finding((start + locate(s), start + locate(e), value, w + wraps, path + p))
         for s, e, value, w, p in findings

@@ -38,9 +38,11 @@ class Scanner:
 
     def shape_of(self, text: str, expected: str) -> Value | None:
         """The value, if all of the text has a shape that names a kind other than the expected one."""
+        if not (findings := self.scan(text, fold(text), _doubtful_and(expected), Rank.SHAPE)):
+            return None
         shapes = [
             finding.value
-            for finding in self.scan(text, fold(text), _doubtful_and(expected), Rank.SHAPE)
+            for finding in findings
             if finding.end - finding.start == len(text) and isinstance(finding.value, Value)
         ]
         return min(shapes, key=attrgetter("rank")) if shapes else None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from spanmask.detect.words import ORDINARY, is_commonplace
+from spanmask.detect.words import is_commonplace
 from spanmask.formats.document import Member
 from spanmask.policy.names import words_of
 from spanmask.policy.places import Guess, Place, Places
@@ -13,8 +13,8 @@ _TOOL_KEYS = frozenset(
     {"name", "tool", "tool_name", "toolName", "tool.name", "gen_ai.tool.name", "ai.toolCall.name"}
     | {"traceloop.entity.name"}
 )
-_PERSON = Guess("person", False, "name beside personal fields")
-_THING = Guess("keep", False, "name of a product or tool")
+_PERSON = Guess("person", False, "name beside personal fields", spares_identifiers=True)
+_THING = Guess("keep", False, "name of a product or tool", spares_identifiers=True)
 
 
 def owner(key: str, place: Place) -> Guess | None:
@@ -41,13 +41,16 @@ def matter_to(key: str | None, place: Place, places: Places) -> bool:
     return key.rpartition(".")[2].lower() == "name" and not place.guesses and place.action != "keep"
 
 
-def of_name(name: object, owner: Guess | None) -> tuple[Guess, ...]:
-    is_identifier = type(name) is str and name[:1].islower() and _is_identifier(name)
-    return (owner,) if owner and not is_identifier else ()
-
-
-def _is_identifier(value: str) -> bool:
-    return value.isidentifier() and ("_" in value or not value.islower() or value in ORDINARY)
+def turn_on_values(members: list[Member], places: Places) -> bool:
+    """Whether anything here, at any depth, is judged by a neighbour's value and not by keys alone."""
+    if len(members) == 2 and members[0][0] is None and type(members[0][1]) is not list:
+        return True
+    return any(
+        (key and key.lower() == "value")
+        or (key and places.tools and (key in _TOOL_KEYS or key.endswith(".arguments")))
+        or (type(value) is list and turn_on_values(value, places))
+        for key, value, _ in members
+    )
 
 
 def of_pair(members: list[Member], places: Places) -> tuple[Guess, ...]:

@@ -1,6 +1,6 @@
 """What a walk leaves: the members in which something is, or may yet be, found."""
 
-from operator import attrgetter
+from operator import itemgetter
 from typing import Any
 
 from spanmask.detect.findings import DROPPED, Finding, Path
@@ -9,7 +9,8 @@ from spanmask.formats.document import Member
 from spanmask.nesting.literals import CLASS_KEY
 from spanmask.nesting.positions import Position
 
-_by_position = attrgetter("position.start")
+_MAX_HARMLESS = 16
+_by_start = itemgetter(1)
 
 # Stands in a slot for a member that is to be removed.
 DROP = Reading("", [Finding(0, 0, DROPPED)])
@@ -17,17 +18,25 @@ DROP = Reading("", [Finding(0, 0, DROPPED)])
 Slot = tuple[Reading, Any, Path, list[Member] | None]
 
 
+def note_harmless(harmless: set[str], value: str) -> None:
+    """Remember a value in which nothing can ever be found, such as a message's role."""
+    if len(harmless) < _MAX_HARMLESS and len(value) < 40:
+        harmless.add(value)
+
+
 def container(text: str, slots: list[Slot]) -> Reading:
     """The reading of the text that these slots were found in."""
-    parts, dropped = [], []
+    parts: list[Part] = []
+    dropped = []
     for reading, position, path, members in slots:
         if members is None:
-            parts.append(Part(reading, position, path, 0))
+            parts.append((reading, position.start, position.end, position.codec, path, 0))
         elif reading is DROP:
             dropped.append((position, path, members))
         else:
-            parts.append(Part(reading, position.key, path, id(members)))
-    parts.sort(key=_by_position)
+            key = position.key
+            parts.append((reading, key.start, key.end, key.codec, path, id(members)))
+    parts.sort(key=_by_start)
     return Reading(text, _removals(dropped) if dropped else [], parts)
 
 

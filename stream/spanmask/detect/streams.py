@@ -7,9 +7,10 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from spanmask.detect.findings import Finding, Path, Rank, Value
-from spanmask.detect.reader import Reader, is_chunk_key
+from spanmask.detect.reader import Reader
 from spanmask.detect.readings import Reading
 from spanmask.detect.slots import DROP
+from spanmask.detect.walker import is_chunk_key
 from spanmask.formats.document import Item, Member
 from spanmask.nesting.codecs import BETWEEN_LITERALS, Wrap
 from spanmask.nesting.folding import fold

@@ -14,6 +14,7 @@ _MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0981-\u0df3"
 WORD = re.compile(rf"((?:[^\W_{UNSPACED}]++|[{_MARKS}])++|[{UNSPACED}])")
 
 _JARGON = frozenset("api args db http json kwargs llm metadata sdk sku telemetry url uuid".split())
+_COMMONPLACE = ORDINARY | _JARGON | {f"{n:0{width}}" for width in (1, 2, 3) for n in range(10**width)}
 _ASCII_WORD = re.compile("([A-Za-z0-9]+)")
 _ASCII_WORDS = bytes(c if chr(c).isascii() and chr(c).isalnum() else 32 for c in range(256)).lower()
 _ACCENTS = dict.fromkeys(range(0x300, 0x370)) | str.maketrans("łøđı", "lodi")
@@ -41,7 +42,7 @@ def word_edges(text: str) -> list[int]:
 
 def is_commonplace(text: str) -> bool:
     """Whether it has only words that, in a key or a code, no known value is made of."""
-    return all(w in ORDINARY or w in _JARGON or (len(w) < 4 and w.isdigit()) for w in plain_words(text))
+    return _COMMONPLACE.issuperset(plain_words(text))
 
 
 def may_name_someone(text: str) -> bool:

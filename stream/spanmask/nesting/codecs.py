@@ -3,7 +3,7 @@
 import contextlib
 import html
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import accumulate
@@ -31,6 +31,10 @@ class Codec:
 
     def locator(self, raw: str) -> Callable[[int], int]:
         """Maps an offset in the decoded text to one in `raw`."""
+        if self.escape is _BACKSLASH and not _has_rare_escape(raw):
+            # Each backslash is then one character too many, and splitting at them takes no pattern.
+            escapes = list(accumulate(map(len, raw.split("\\")[:-1])))
+            return lambda offset: offset + bisect_left(escapes, offset)
         sizes = list(map(len, self.escape.split(raw) if self.escape else [raw]))
         raw_starts = [0, *accumulate(sizes)][::2]
         sizes[1::2] = [1] * (len(sizes) // 2)
@@ -87,6 +91,7 @@ _CONTROLS = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f"}
 _UNICODE = rf"\\u(?:[dD][89abAB]{_HEX}{{2}}\\u[dD][c-fC-F]{_HEX}{{2}}|{_HEX}{{4}})"
 _BYTES = _utf8(r"\\x")
 _BACKSLASH = re.compile(rf"""(\\["'`\\/_nrtbf]|{_UNICODE}|{_BYTES}|\\U00(?:0{_HEX}|10){_HEX}{{4}})""")
+_has_rare_escape = re.compile(r"""\\(?!["'nrt])""").search
 
 _SURE_BACKSLASH = re.compile(rf"({_UNICODE}|\\[nrt](?![a-z]))")
 _ENTITY = (

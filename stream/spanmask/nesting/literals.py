@@ -33,7 +33,8 @@ _MEMBER = re.compile(
 )
 _next_member = _MEMBER.match
 _CLOSE, _KEY, _STRING, _OPEN = (_MEMBER.groupindex[name] for name in ("close", "key", "string", "open"))
-_NUMBER = re.compile(r"-?(?:(0|[1-9]\d{0,40})|\d+(?:\.\d+)?(?:[eE][-+]?\d+)?)")
+_is_number = re.compile(r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?").fullmatch
+_is_integer = re.compile(r"-?(?:0|[1-9]\d{0,40})").fullmatch
 _NOTHING = frozenset({"null", "true", "false", "None", "True", "False", "undefined", "NaN", "Infinity"})
 _NEXT_OBJECT = re.compile(r'[\s,]*+(?=\{\s*+")')
 _scan_json = json.JSONDecoder().scan_once  # type: ignore[attr-defined]
@@ -42,13 +43,12 @@ _scan_json = json.JSONDecoder().scan_once  # type: ignore[attr-defined]
 def read_literal(text: str, start: int, recall: Recall | None = None) -> tuple[list[Member], int]:
     """The one value that starts here, and where it ends or stops being a literal.
 
-    Each JSON object in an array stays unread, as a stretch of text: a chat's history repeats them on
-    every call, so the caller has most of them cached.
+    With `recall`, each JSON object in an array stays unread, as a stretch of text: a chat's history repeats
+    them on every call, so the caller has most of them cached.
     """
     outermost: list[Member] = []
     members, at = outermost, start
     open_containers: list[tuple[list[Member], Position]] = []
-    may_be_json = True
     value: Any
     while match := _next_member(text, at):
         form = match.lastindex or 0
@@ -83,8 +83,8 @@ def read_literal(text: str, start: int, recall: Recall | None = None) -> tuple[l
             members = value
             if end - begin > 1:
                 members.append(stretch(text, begin, end - 1, key=CLASS_KEY))
-            elif text[begin] == "[" and may_be_json and (begin == start or len(text) - at > _WORTH_SKIPPING):
-                at, may_be_json = _skip_objects(text, at, members, recall or Cache(0))
+            elif recall and text[begin] == "[" and (begin == start or len(text) - at > _WORTH_SKIPPING):
+                at, recall = _skip_objects(text, at, members, recall)
         elif not open_containers:
             return outermost, end
     for _, position in open_containers:
@@ -92,7 +92,7 @@ def read_literal(text: str, start: int, recall: Recall | None = None) -> tuple[l
     return outermost, at
 
 
-def _skip_objects(text: str, at: int, members: list[Member], recall: Recall) -> tuple[int, bool]:
+def _skip_objects(text: str, at: int, members: list[Member], recall: Recall) -> tuple[int, Recall | None]:
     while gap := _NEXT_OBJECT.match(text, at):
         start = gap.end()
         opening = text[start : start + _OPENING]
@@ -100,11 +100,11 @@ def _skip_objects(text: str, at: int, members: list[Member], recall: Recall) -> 
             try:
                 known = text[start : _scan_json(text, start)[1]]
             except (ValueError, StopIteration, RecursionError):
-                return start, False  # trying again further in would take quadratic time
+                return start, None  # trying again further in would take quadratic time
             recall.put(opening, known, 400 + len(known))
         at = start + len(known)
         members.append((None, known, Position(start, at, VERBATIM, None, start, at)))
-    return at + text.startswith(",", at), True
+    return at + text.startswith(",", at), recall
 
 
 def _scalar(text: str, match: re.Match[str], is_all_of_text: bool) -> tuple[Any, Position]:
@@ -123,11 +123,16 @@ def _scalar(text: str, match: re.Match[str], is_all_of_text: bool) -> tuple[Any,
     value: Any
     if form == "numbers":
         value = _bytes_or_vector(raw, text[max(0, begin - 40) : begin])
-    elif number := _NUMBER.fullmatch(raw):
-        value = int(raw) if number[1] else raw if raw.isdecimal() else float(raw)
+    elif _is_number(raw):
+        value = number_of(raw)
     else:
         value, codec = None if raw in _NOTHING else raw, VERBATIM
     return value, Position(begin, begin + len(raw), codec, match, begin, begin + len(raw))
+
+
+def number_of(raw: str) -> int | float | str:
+    """Digits with leading zeros, or very many, stay text."""
+    return int(raw) if _is_integer(raw) else raw if raw.isdecimal() else float(raw)
 
 
 def _bytes_or_vector(raw: str, before: str) -> bytes | float:

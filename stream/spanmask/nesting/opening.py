@@ -20,7 +20,7 @@ _base64s = re.compile(rb"[A-Za-z0-9+/_-]{11,}+={0,2}")
 _SIGNS = (_LITERAL, URL, r"[A-Za-z0-9+/_-]{8}[a-z0-9][A-Z][A-Za-z0-9+/_-]*=|[a-z0-9][A-Z][A-Za-z0-9+/_-]{10}")
 _signs_in = folded_set(_SIGNS).Match
 _literals, _urls = folded_regex(_LITERAL), folded_regex(URL)
-_starts_literal = re.compile(r"""\ufeff?\s*+(?=[{\["']|[A-Za-z_][\w.]*+\(\w++=)""").match
+starts_literal = re.compile(r"""\ufeff?\s*+(?=[{\["']|[A-Za-z_][\w.]*+\(\w++=)""").match
 
 
 class Opened(NamedTuple):
@@ -34,7 +34,7 @@ _PLAIN = Opened([], False)
 
 def open_literal(text: str, recall: Recall | None = None) -> list[Member] | None:
     """The members of text that is one literal from end to end."""
-    if not (head := _starts_literal(text)):
+    if not (head := starts_literal(text)):
         return None
     members, end = read_literal(text, head.end(), recall)
     if not members or text[end:].strip():
@@ -48,14 +48,22 @@ def open_literal(text: str, recall: Recall | None = None) -> list[Member] | None
     return [(SAME_PLACE, value, position)]
 
 
+def is_array_of_objects(text: str, members: list[Member]) -> bool:
+    """Whether `open_literal` found a closed array of nothing but whole JSON objects."""
+    _, elements, position = members[0]
+    if type(elements) is not list or not elements or (position.start, text[0], text[-1]) != (0, "[", "]"):
+        return False
+    return elements[-1][2].end == len(text) - 1 and not any(inner.match for _, _, inner in elements)
+
+
 def _has_data(text: str, members: list[Member]) -> bool:
     return not members or type(members[0][1]) is not str or text[members[0][2].outer_start] in "\"'{"
 
 
-def open_prose(text: str, folded: bytes, has_literals: bool = True) -> Opened:
+def open_prose(text: str, folded: bytes, has_literals: bool = True, recall: Recall | None = None) -> Opened:
     """Literals, escapes, URLs and base64 within other text."""
     signs = _signs_in(folded) or ()
-    if has_literals and 0 in signs and (members := _around_literals(text, folded)):
+    if has_literals and 0 in signs and (members := _around_literals(text, folded, recall)):
         return Opened(members, True)
     if codec := escapes_in(text):
         return Opened([stretch(text, 0, len(text), codec)], True)
@@ -71,11 +79,11 @@ def open_prose(text: str, folded: bytes, has_literals: bool = True) -> Opened:
     return Opened(members, False, urls)
 
 
-def _around_literals(text: str, folded: bytes) -> list[Member]:
+def _around_literals(text: str, folded: bytes, recall: Recall | None) -> list[Member]:
     members: list[Member] = []
     done = searched = 0
     while sign := _literals.search(folded, searched):
-        literal, end = read_literal(text, sign.start())
+        literal, end = read_literal(text, sign.start(), recall)
         if literal and _holds_data(literal[0]):
             key, value, position = literal[0]
             members += [

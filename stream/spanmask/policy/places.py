@@ -21,6 +21,7 @@ class Guess(NamedTuple):
     treatment: str
     is_hint: bool
     rule: str
+    spares_identifiers: bool = False  # such as `get_order`
 
 
 class Place(NamedTuple):
@@ -62,6 +63,9 @@ class Places:
         self.all: list[Place] = []
         self._numbers: dict[Place, int] = {}
         self._moves: dict[tuple[int, str | None], int] = {}
+        self.for_scanning = functools.cache(self._for_scanning)
+        self.as_number = functools.cache(self._as_number)
+        self.with_guesses = functools.cache(self._with_guesses)
         steps = self._seeds | advance(self._seeds, SPAN_ITSELF)
         self.root = self.number(Place(unlisted, "", steps=steps, is_envelope=True))
         self.free_text = self.number(Place("scan", "" if unlisted == "scan" else "text"))
@@ -92,7 +96,23 @@ class Places:
         place = self.all[number]
         return self.number(place._replace(steps=place.steps | reachable([self.tools[tool]])))
 
-    def with_guesses(self, number: int, guesses: tuple[Guess, ...]) -> int:
+    def with_literals(self, number: int, has_literals: bool) -> int:
+        place = self.all[number]
+        is_same = place.has_literals == has_literals
+        return number if is_same else self.number(place._replace(has_literals=has_literals))
+
+    def _for_scanning(self, number: int, is_kept: bool) -> int:
+        """The place without all that no longer matters once its text is to be scanned."""
+        place, action = self.all[number], "keep" if is_kept else "scan"
+        rule = "" if action == self.unlisted else "text"
+        plain = Place(action, rule, (), place.never, place.steps, is_final=place.is_final)
+        return self.with_literals(self.number(plain), place.has_literals)
+
+    def _as_number(self, number: int) -> int:
+        place = self.all[number]
+        return self.number(place._replace(action="keep")) if place.action in ("scan", "open") else number
+
+    def _with_guesses(self, number: int, guesses: tuple[Guess, ...]) -> int:
         place = self.all[number]
         allowed = tuple(guess for guess in guesses if self._may_guess(place, guess.treatment))
         return self.number(place._replace(guesses=allowed)) if allowed else number

@@ -1,0 +1,136 @@
+"""The one walk: over the fields of a span, and over the members of the text nested in them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
+
+from spanmask.detect import siblings
+from spanmask.detect.findings import Path
+from spanmask.detect.leaves import with_cut_tail
+from spanmask.detect.readings import Reading
+from spanmask.detect.slots import DROP, Slot, note_harmless
+from spanmask.detect.words import key_may_name_someone
+from spanmask.formats.document import Member
+from spanmask.nesting.codecs import BETWEEN_LITERALS
+from spanmask.nesting.literals import CLASS_KEY
+from spanmask.policy.places import Guess, Places
+
+# Given a scalar, its place and its depth. None if it can hold nothing.
+ReadValue: TypeAlias = Callable[[Any, int, int], Reading | None]
+
+_MAX_REMEMBERED_KEYS = 10_000
+_is_plain_key = re.compile(r"[\w$.:/-]{0,100}").fullmatch
+is_chunk_key = re.compile(r"(?i)(?:chunks?|deltas?|^token|^tokens)(?:\.\d+(?:\..*)?)?\Z").search
+
+
+class _Key(NamedTuple):
+    place: int
+    label: Path
+    reading: Reading | None
+    is_entered: bool
+    harmless: set[str]
+    needs_siblings: bool
+    is_chunk: bool
+    owner: Guess | None  # what it says about a `name` beside it
+
+
+class Walker:
+    def __init__(self, places: Places, read_key: Callable[[str, int], Reading]) -> None:
+        self.places, self._read_key = places, read_key
+        self._keys: dict[int, dict[str | None, _Key]] = defaultdict(dict)
+        self._keys_remembered = 0
+        self.chunks_met = 0  # grows whenever a key is met that is named like part of a stream
+
+    def slots(self, members: list[Member], place: int, depth: int, read: ReadValue) -> list[Slot]:
+        """The keys and values in which something is, or may yet be, found. A span's own have depth 0."""
+        slots: list[Slot] = []
+        self._walk(members, place, (), depth, read, slots)
+        return slots
+
+    def _walk(
+        self, members: list[Member], place: int, path: Path, depth: int, read: ReadValue, slots: list[Slot]
+    ) -> None:
+        places = self.places
+        if places.tools and (tool := siblings.tool_among(members, places)):
+            place = places.with_tool(place, tool)
+        keys = self._keys[place]
+        owners: list[dict[str, Guess]] = []
+        for member in members:
+            key, value, handle = member
+            entry = keys.get(key) or self._key(place, key)
+            child, label, key_reading, is_entered, harmless, needs_siblings, is_chunk, _ = entry
+            if is_chunk:
+                self.chunks_met += 1
+            if needs_siblings and (key or len(members) == 2):
+                child, harmless = self._among_siblings(member, members, place, child, owners), set()
+            if type(value) is list:
+                if is_entered:
+                    self._walk(value, child, path + label, depth and depth + 1, read, slots)
+                elif handle is not None:
+                    slots.append((DROP, handle, path + label, members))
+                    continue
+            elif value not in harmless:
+                if depth and handle.codec is BETWEEN_LITERALS:
+                    child = places.with_literals(child, False)
+                reading = read(value, child, depth)
+                if reading is DROP:
+                    slots.append((DROP, handle, path + label, members))
+                    continue
+                if depth and handle.cut and reading and reading.is_prose:
+                    reading = with_cut_tail(reading)
+                if reading and (reading.own or reading.parts or reading.is_searched):
+                    slots.append((reading, handle, path + label, None))
+                elif type(value) is str:
+                    note_harmless(harmless, value)
+            if key_reading and handle is not None and (not depth or handle.match):
+                slots.append((key_reading, handle, path + label, members))
+
+    def _among_siblings(
+        self, member: Member, members: list[Member], parent: int, place: int, owners: list[dict[str, Guess]]
+    ) -> int:
+        """The member's place, given its neighbours. `owners` keeps what is worked out once for them all."""
+        places, key = self.places, member[0]
+        if key is None:
+            guesses = siblings.of_pair(members, places) if member is members[1] else ()
+        elif key.endswith(".arguments"):
+            tool = siblings.tool_beside(key, members, places)
+            return places.child(places.with_tool(parent, tool), key) if tool else place
+        elif key.lower() == "value":
+            guesses = places.named(siblings.label_of_value(members))
+        else:
+            if not owners:
+                known = self._keys[parent]
+                said = [(k, (known.get(k) or self._key(parent, k)).owner) for k, _, _ in members]
+                owners.append(siblings.owners(said))
+            guesses = (owner,) if (owner := owners[0].get(key.rpartition(".")[0])) else ()
+        return places.with_guesses(place, guesses) if guesses else place
+
+    def _key(self, place: int, key: str | None) -> _Key:
+        places, reading, name = self.places, None, key or ""
+        child = places.structural if key == CLASS_KEY else places.child(place, key)
+        if key:
+            reading = self._read_key(
+                key, places.free_text if key_may_name_someone(key) else places.structural
+            )
+        is_suspect = bool(reading and (reading.own or reading.parts or reading.asked))
+        self._keys_remembered += 1 + len(name) // 100
+        if self._keys_remembered > _MAX_REMEMBERED_KEYS:
+            self.forget()
+        self._keys[place][key] = found = _Key(
+            child,
+            # Paths are shown to people who must not see the data.
+            () if key == "" else ("*",) if is_suspect or not _is_plain_key(name) else (key,),
+            reading if is_suspect or (reading and reading.is_searched) else None,
+            places.all[child].is_entered,
+            set(),
+            not places.all[place].is_envelope and siblings.matter_to(key, places.all[child], places),
+            bool(is_chunk_key(name)),
+            siblings.owner(name, places.all[child]),
+        )
+        return found
+
+    def forget(self) -> None:
+        self._keys_remembered = 0
+        for keys in self._keys.values():
+            keys.clear()
