@@ -15,7 +15,9 @@ _NO_VALUE = frozenset(
     {"", "none", "null", "nil", "n/a", "unknown", "undefined", "true", "false"}
     | {"enabled", "disabled", "visible", "hidden", "required", "optional"}
 )
-_SCHEMA_TYPES = frozenset({"string", "str", "integer", "int", "number", "object", "array", "boolean"})
+_SCHEMA_TYPES = frozenset(
+    "string str varchar integer int int32 int64 bigint number object array boolean".split()
+)
 
 
 def _is(regex: str) -> Test:

@@ -1,4 +1,4 @@
-"""Fields in text that is no literal: `label: value`, XML elements, SQL inserts and tables with a header."""
+"""Fields in text that is no literal: `label: value`, and the cells of tables."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -6,12 +6,13 @@ from collections.abc import Iterator, Mapping
 from spanmask.detect.fields import first_that_fits, is_unusual, past_scheme
 from spanmask.detect.findings import Finding, Rank, Value
 from spanmask.detect.patterns import DATE, POSTCODE
+from spanmask.detect.tables import cells_in
 from spanmask.nesting.folding import folded_regex
 from spanmask.policy.places import Guess, Places
 from spanmask.pseudonyms.kinds import Kind
 
 _SEPARATOR = re.compile(r"""[:=](?:\*\*|>)?[ \t]*+""")
-_label_backwards = re.compile(r""" ?["'`*]{0,2}([\w.-]++(?: [\w.-]++){0,2})""").match
+_label_backwards = re.compile(r""" ?["'`*)]{0,2}([\w.-]++(?: [\w.-]++){0,2})""").match
 _QUOTED = r""""([^"\n]{1,500}+)"|'((?:[^'\n]|''|(?<=\w)'(?=\w)){1,500}+)'|`([^`\n]{1,500}+)`"""
 _quoted = re.compile(_QUOTED).match
 _CAPITALISED = r"[A-Z][A-Za-z'-]+(?: (?:(?:de|da|van|von|der|del|la|bin|al) )*[A-Z][A-Za-z'-]+){0,3}"
@@ -36,17 +37,6 @@ _is_call_or_look_up = re.compile(r"[a-z_][a-z_.]{0,80}+[(\[]").match
 _NEXT_SETTING = re.compile(r"[;&][A-Za-z][\w ]{0,30}=")
 _is_bound_parameter = re.compile(r"\?|\$\d+|%s|%\(\w+\)s|[:@]\w+|\$?\{\{?\w*\}?\}?|\*+").fullmatch
 
-_ELEMENT = re.compile(
-    r'<(?:\w{1,20}:)?([A-Za-z][\w-]{0,60})(?: name="([^"]{1,60})")?(?: [^<>]{0,200})?>([^<>]{1,500})</'
-)
-_SIDEWAYS_ROW = re.compile(r"(?m)^\|([^|\n]{1,40}+)\|([^|\n]{1,200}+)\|[ \r]*+$(?!\n\|[ :]*-)")
-_INSERT = re.compile(r"(?i)\(([\w\s,\"`\[\].]{1,2000}+)\)\s*+values\s*+(?=\()")
-_SQL_VALUE = re.compile(
-    r"\s*+,?\s*+(\()?\s*+(?:[NE]?'((?:[^']|'')*+)'|((?:[^(),']|\([^()]*+\))++))\s*+(?:::\w+)?[,)]"
-)
-_HEADER = re.compile(r"(?m)^\|?[\w *\"'.#-]{1,40}+([,|\t;])(?:[\w *\"'.#-]{1,40}+\1?){1,60}+\r?\n")
-_CELLS = {d: re.compile(rf""" *+(?:"([^"\n]*+)"|([^{d}\r\n]*+))(?:([{d}])|\r?\n|\Z)""") for d in ",|\t;"}
-
 
 class Labels:
     def __init__(self, places: Places, kinds: Mapping[str, Kind]) -> None:
@@ -54,16 +44,7 @@ class Labels:
 
     def find(self, text: str, folded: bytes) -> list[Finding]:
         findings = list(self._pairs(text, folded)) if ":" in text or "=" in text else []
-        cells: list[tuple[tuple[Guess, ...], int, int]] = []
-        if "</" in text:
-            cells += self._elements(text)
-        if "VALUES" in text or "values" in text:
-            cells += self._inserts(text)
-        if "\n" in text:
-            cells += self._tables(text)
-        if "|" in text:
-            cells += ((self._places.named(row[1]), *row.span(2)) for row in _SIDEWAYS_ROW.finditer(text))
-        for guesses, start, end in cells:
+        for guesses, start, end in cells_in(text, self._places.named):
             written = text[start:end]
             start, end = end - len(written.lstrip(" *")), start + len(written.rstrip(" *"))
             if guesses and (finding := self._finding(text, start, end, guesses, Rank.CONTEXT)):
@@ -120,43 +101,3 @@ class Labels:
         return self._finding(
             text, start, end, (guess,), Rank.RECOGNISED if kind in ("person", "address") else Rank.CONTEXT
         )
-
-    def _elements(self, text: str) -> Iterator[tuple[tuple[Guess, ...], int, int]]:
-        for element in _ELEMENT.finditer(text):
-            yield self._places.named(element[2] or element[1]), *element.span(3)
-
-    def _inserts(self, text: str) -> Iterator[tuple[tuple[Guess, ...], int, int]]:
-        at = 0
-        while insert := _INSERT.search(text, at):
-            columns = [self._places.named(name.strip(' \n"`[]')) for name in insert[1].split(",")]
-            at, column = insert.end(), 0
-            while (value := _SQL_VALUE.match(text, at)) and (value[1] or text[at - 1] == ","):
-                column = 0 if value[1] else column + 1
-                at = value.end()
-                if column < len(columns):
-                    yield columns[column], *value.span(value.lastindex or 0)
-
-    def _tables(self, text: str) -> Iterator[tuple[tuple[Guess, ...], int, int]]:
-        at = 0
-        while header := _HEADER.search(text, at):
-            delimiter, at = header[1], header.end()
-            names = header[0].rstrip("\r\n").split(delimiter)
-            if delimiter == "," and any(name.count(" ") > 2 or name[:1] == " " for name in names):
-                continue  # a sentence with commas
-            columns = [self._places.named(name) for name in names]
-            while any(columns) and at < len(text):
-                row, end = _row(text, at, delimiter)
-                if len(row) != len(columns):
-                    break
-                yield from ((guesses, *span) for guesses, span in zip(columns, row, strict=True))
-                at = end
-
-
-def _row(text: str, at: int, delimiter: str) -> tuple[list[tuple[int, int]], int]:
-    row = []
-    while cell := _CELLS[delimiter].match(text, at):
-        row.append(cell.span(1 if cell[1] is not None else 2))
-        at = cell.end()
-        if not cell[3]:
-            break
-    return row, at

@@ -3,8 +3,8 @@
 from typing import Any
 
 from spanmask.cache import Cache
-from spanmask.detect import siblings
 from spanmask.detect.readings import Part, Reading
+from spanmask.detect.siblings import values_matter
 from spanmask.detect.slots import DROP, container, note_harmless
 from spanmask.detect.walker import ReadValue, Walker
 from spanmask.nesting.skeletons import open_skeleton, scalar_at, take_apart
@@ -44,7 +44,7 @@ class Layouts:
 
     def _layout(self, skeleton: str, place: int, scalars: int) -> Reading:
         walker, members = self._walker, open_skeleton(skeleton)
-        if not members or siblings.turn_on_values(members, walker.places):
+        if not members or values_matter(members, walker.places):
             return _IRREGULAR
         chunks_before = walker.chunks_met
         slots = walker.slots(members, place, 1, self._hole)

@@ -149,7 +149,7 @@ class Reader:
 
     def _scanned(self, text: str, number: int, depth: int) -> Reading:
         place, folded = self.places.all[number], fold(text)
-        members, covers_text, urls = open_prose(text, folded, place.has_literals, self._recall)
+        members, covers_text, urls = open_prose(text, folded, place.has_literals)
         if members:
             inside = self.places.with_literals(number, True)
             reading = container(text, self.walker.slots(members, inside, depth + 1, self._value))

@@ -206,13 +206,15 @@ def lift(outer: str, part: Part, findings: list[Finding]) -> list[Finding]:
         if findings[0][:2] != (0, len(reading.text)) and isinstance(value, Value):
             value = Value(BUILT_IN_KINDS["text"], reading.text, value.source, value.rule, Rank.CONTEXT, False)
         return [Finding(start, end, value, wraps, path)]
+    bare = () if codec.is_quoted else wraps
     if end - start == len(reading.text):
         return [
-            _finding((start + s, start + e, value, w + wraps, path + p)) for s, e, value, w, p in findings
+            _finding((start + s, start + e, value, w + wraps if w else bare, path + p))
+            for s, e, value, w, p in findings
         ]
     locate = codec.locator(outer[start:end])
     return [
-        _finding((start + locate(s), start + locate(e), value, w + wraps, path + p))
+        _finding((start + locate(s), start + locate(e), value, w + wraps if w else bare, path + p))
         for s, e, value, w, p in findings
     ]
 

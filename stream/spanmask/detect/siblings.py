@@ -1,9 +1,12 @@
 """What a field's neighbours say about it."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Callable
+from functools import cached_property
 
-from spanmask.detect.words import is_commonplace
+from spanmask.detect import headings
 from spanmask.formats.document import Member
+from spanmask.nesting.sql import bound_columns
 from spanmask.policy.names import words_of
 from spanmask.policy.places import Guess, Place, Places
 
@@ -15,6 +18,88 @@ _TOOL_KEYS = frozenset(
 )
 _PERSON = Guess("person", False, "name beside personal fields", spares_identifiers=True)
 _THING = Guess("keep", False, "name of a product or tool", spares_identifiers=True)
+_NEARBY = 8
+
+_holds_parameters = re.compile(
+    r"(?i)(?:.*[._])?(?:param(?:eter)?s?|args|bind(?:ing)?s|values|vars|replacements)(?:\.(?P<index>\d{1,4}))?"
+).fullmatch
+# These spell a streamed reply again, in pieces that no placeholder could stand for.
+_repeats_a_token = re.compile(r"(?i)bytes|top_?(?:logprobs|candidates)|token_?ids?").fullmatch
+_is_probability = re.compile(r"(?i)(?:token_)?log_?prob(?:s|ability)?|chosen_?candidates").fullmatch
+
+
+class Siblings:
+    """The members of one object or array. What concerns them all is worked out once."""
+
+    def __init__(
+        self, members: list[Member], place: int, places: Places, owner_of: Callable[[int, str], Guess | None]
+    ) -> None:
+        self._members, self._place, self._places, self._owner_of = members, place, places, owner_of
+
+    def place_of(self, index: int, place: int) -> int:
+        """The member's place, given its place by its key alone."""
+        places, members = self._places, self._members
+        key, value, _ = members[index]
+        guesses: tuple[Guess, ...] = ()
+        if key is None:
+            guesses = headings.of_pair(members, places) if index else ()
+        elif key.endswith(".arguments"):
+            tool = self._tool_of(key)
+            return places.child(places.with_tool(self._place, tool), key) if tool else place
+        elif key.lower() == "value":
+            guesses = places.named(headings.label_among(members))
+        elif _repeats_a_token(key):
+            is_dropped = value is not None and value != [] and self._are_probabilities
+            return places.token_again if is_dropped and not places.all[place].is_final else place
+        elif parameter := _holds_parameters(key):
+            number = parameter["index"]
+            guesses = places.named(self._statement.get(int(number), "")) if number else ()
+        elif whose := self._owners.get(key.rpartition(".")[0]):
+            guesses = (whose,)
+        return places.with_guesses(place, guesses) if guesses else place
+
+    def bound_columns(self, index: int) -> dict[int, str]:
+        """If the member holds the parameters of an SQL statement nearby: the column of each."""
+        key, value, _ = self._members[index]
+        is_sequence = headings.is_array(value) or (type(value) is str and value.startswith(("(", "[")))
+        if not (is_sequence and key and _holds_parameters(key)):
+            return {}
+        before = self._members[max(0, index - _NEARBY) : index]
+        return _first_statement(before[::-1] + self._members[index + 1 : index + _NEARBY]) or self._statement
+
+    def with_headings(self, rows: list[Member]) -> list[Member]:
+        return headings.with_headings(rows, self._columns, self._places)
+
+    @cached_property
+    def _columns(self) -> list[str]:
+        return headings.columns_among(self._members)
+
+    @cached_property
+    def _statement(self) -> dict[int, str]:
+        return _first_statement(self._members)
+
+    @cached_property
+    def _are_probabilities(self) -> bool:
+        return any(key and _is_probability(key) for key, _, _ in self._members)
+
+    @cached_property
+    def _owners(self) -> dict[str, Guess]:
+        """Whose `name` it would be, for each dotted prefix among the keys."""
+        found: dict[str, Guess] = {}
+        for key, _, _ in self._members:
+            guess = self._owner_of(self._place, key) if key else None
+            if key and guess and found.get(prefix := key.rpartition(".")[0]) is not _PERSON:
+                found[prefix] = guess
+        return found
+
+    def _tool_of(self, key: str) -> str | None:
+        """Of a flattened call: `….function.name` stands beside `….function.arguments`."""
+        name, tools = key.rpartition(".")[0] + ".name", self._places.tools
+        return next((v for k, v, _ in self._members if k == name and type(v) is str and v in tools), None)
+
+
+def _first_statement(members: list[Member]) -> dict[int, str]:
+    return next((found for _, text, _ in members if type(text) is str and (found := bound_columns(text))), {})
 
 
 def owner(key: str, place: Place) -> Guess | None:
@@ -24,16 +109,11 @@ def owner(key: str, place: Place) -> Guess | None:
     return _THING if "".join(words_of(key.rpartition(".")[2])) in _ONLY_THINGS_HAVE else None
 
 
-def owners(keys: Iterable[tuple[str | None, Guess | None]]) -> dict[str, Guess]:
-    """Whose `name` it would be, for each dotted prefix among the keys."""
-    found: dict[str, Guess] = {}
-    for key, guess in keys:
-        if key and guess and found.get(prefix := key.rpartition(".")[0]) is not _PERSON:
-            found[prefix] = guess
-    return found
-
-
-def matter_to(key: str | None, place: Place, places: Places) -> bool:
+def siblings_matter(key: str | None, parent: Place, place: Place, places: Places) -> bool:
+    if key and (_holds_parameters(key) or _repeats_a_token(key)):
+        return True
+    if parent.is_envelope:
+        return False
     if key is None or key.lower() == "value":
         return True
     if key.endswith(".arguments"):
@@ -41,39 +121,20 @@ def matter_to(key: str | None, place: Place, places: Places) -> bool:
     return key.rpartition(".")[2].lower() == "name" and not place.guesses and place.action != "keep"
 
 
-def turn_on_values(members: list[Member], places: Places) -> bool:
-    """Whether anything here, at any depth, is judged by a neighbour's value and not by keys alone."""
-    if len(members) == 2 and members[0][0] is None and type(members[0][1]) is not list:
+def values_matter(members: list[Member], places: Places) -> bool:
+    """Whether any member, at any depth, may be judged by a neighbour's value and not by keys alone."""
+    is_pair = len(members) == 2 and headings.is_array(members) and type(members[0][1]) is not list
+    if is_pair or headings.are_rows(members):
         return True
-    return any(
-        (key and key.lower() == "value")
-        or (key and places.tools and (key in _TOOL_KEYS or key.endswith(".arguments")))
-        or (type(value) is list and turn_on_values(value, places))
-        for key, value, _ in members
-    )
-
-
-def of_pair(members: list[Member], places: Places) -> tuple[Guess, ...]:
-    """In `("cookie", ...)` the first names the second, unless both are names."""
-    (_, name, _), (_, value, _) = members
-    if type(name) is not str or len(name) > 40 or not name[:1].isalpha() or not (named := places.named(name)):
-        return ()
-    is_name = type(value) is str and (is_commonplace(value) or places.named(value))
-    return () if is_name else tuple(guess for guess in named if not guess.is_hint)
-
-
-def tool_beside(key: str, members: list[Member], places: Places) -> str | None:
-    """Of a flattened call: `….function.name` stands beside `….function.arguments`."""
-    name = key.rpartition(".")[0] + ".name"
-    return next((v for k, v, _ in members if k == name and type(v) is str and v in places.tools), None)
-
-
-def label_of_value(members: list[Member]) -> str:
-    """In `{"key": "dob", "value": ...}` the value's real name is given beside it."""
-    for key, value, _ in members[:8]:
-        if key and type(value) is str and key.lower() in ("key", "name", "field", "label"):
-            return value[:200]
-    return ""
+    for key, value, _ in members:
+        is_object = type(value) is list and not headings.is_array(value)
+        if key and (key.lower() == "value" or (_holds_parameters(key) and not is_object)):
+            return True
+        if key and places.tools and (key in _TOOL_KEYS or key.endswith(".arguments")):
+            return True
+        if type(value) is list and values_matter(value, places):
+            return True
+    return False
 
 
 def tool_among(members: list[Member], places: Places) -> str | None:

@@ -1,19 +1,24 @@
 """The one walk: over the fields of a span, and over the members of the text nested in them."""
 
+import contextlib
+import functools
 import re
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
-from spanmask.detect import siblings
 from spanmask.detect.findings import Path
+from spanmask.detect.headings import are_rows, headed, is_array
 from spanmask.detect.leaves import with_cut_tail
 from spanmask.detect.readings import Reading
-from spanmask.detect.slots import DROP, Slot, note_harmless
+from spanmask.detect.siblings import Siblings, owner, siblings_matter, tool_among
+from spanmask.detect.slots import DROP, Slot, container, note_harmless
 from spanmask.detect.words import key_may_name_someone
 from spanmask.formats.document import Member
+from spanmask.formats.limits import MAX_TEXT_CHARACTERS
 from spanmask.nesting.codecs import BETWEEN_LITERALS
-from spanmask.nesting.literals import CLASS_KEY
+from spanmask.nesting.literals import CLASS_KEY, read_literal
+from spanmask.nesting.positions import TooDeepError
 from spanmask.policy.places import Guess, Places
 
 # Given a scalar, its place and its depth. None if it can hold nothing.
@@ -52,20 +57,30 @@ class Walker:
         self, members: list[Member], place: int, path: Path, depth: int, read: ReadValue, slots: list[Slot]
     ) -> None:
         places = self.places
-        if places.tools and (tool := siblings.tool_among(members, places)):
+        if places.tools and (tool := tool_among(members, places)):
             place = places.with_tool(place, tool)
         keys = self._keys[place]
-        owners: list[dict[str, Guess]] = []
-        for member in members:
-            key, value, handle = member
+        siblings: Siblings | None = None
+        for index, (key, value, handle) in enumerate(members):
             entry = keys.get(key) or self._key(place, key)
             child, label, key_reading, is_entered, harmless, needs_siblings, is_chunk, _ = entry
+            read_member = read
             if is_chunk:
                 self.chunks_met += 1
             if needs_siblings and (key or len(members) == 2):
-                child, harmless = self._among_siblings(member, members, place, child, owners), set()
+                siblings = siblings or Siblings(members, place, places, self._owner)
+                child, harmless = siblings.place_of(index, child), set()
+                is_entered = places.all[child].is_entered
+                if is_entered and (columns := siblings.bound_columns(index)):
+                    if type(value) is list:
+                        value = headed(value, columns)
+                    else:
+                        read_member = functools.partial(self._written_out, columns, read)
             if type(value) is list:
                 if is_entered:
+                    if value and value[0][0] is None and are_rows(value) and not places.all[child].guesses:
+                        siblings = siblings or Siblings(members, place, places, self._owner)
+                        value = siblings.with_headings(value)
                     self._walk(value, child, path + label, depth and depth + 1, read, slots)
                 elif handle is not None:
                     slots.append((DROP, handle, path + label, members))
@@ -73,7 +88,7 @@ class Walker:
             elif value not in harmless:
                 if depth and handle.codec is BETWEEN_LITERALS:
                     child = places.with_literals(child, False)
-                reading = read(value, child, depth)
+                reading = read_member(value, child, depth)
                 if reading is DROP:
                     slots.append((DROP, handle, path + label, members))
                     continue
@@ -83,28 +98,22 @@ class Walker:
                     slots.append((reading, handle, path + label, None))
                 elif type(value) is str:
                     note_harmless(harmless, value)
-            if key_reading and handle is not None and (not depth or handle.match):
+            # A heading is examined where it is written.
+            if key_reading and handle is not None and (not depth or handle.match) and type(key) is str:
                 slots.append((key_reading, handle, path + label, members))
 
-    def _among_siblings(
-        self, member: Member, members: list[Member], parent: int, place: int, owners: list[dict[str, Guess]]
-    ) -> int:
-        """The member's place, given its neighbours. `owners` keeps what is worked out once for them all."""
-        places, key = self.places, member[0]
-        if key is None:
-            guesses = siblings.of_pair(members, places) if member is members[1] else ()
-        elif key.endswith(".arguments"):
-            tool = siblings.tool_beside(key, members, places)
-            return places.child(places.with_tool(parent, tool), key) if tool else place
-        elif key.lower() == "value":
-            guesses = places.named(siblings.label_of_value(members))
-        else:
-            if not owners:
-                known = self._keys[parent]
-                said = [(k, (known.get(k) or self._key(parent, k)).owner) for k, _, _ in members]
-                owners.append(siblings.owners(said))
-            guesses = (owner,) if (owner := owners[0].get(key.rpartition(".")[0])) else ()
-        return places.with_guesses(place, guesses) if guesses else place
+    def _written_out(
+        self, columns: dict[int, str], read: ReadValue, text: str, place: int, depth: int
+    ) -> Reading | None:
+        """Bound parameters as the text of a tuple. Not cached, as no place records the statement."""
+        with contextlib.suppress(TooDeepError):
+            members, end = read_literal(text, 0) if len(text) <= MAX_TEXT_CHARACTERS else ([], 0)
+            if end == len(text) and is_array(values := members[0][1]):
+                return container(text, self.slots(headed(values, columns), place, depth + 1, read))
+        return read(text, place, depth)
+
+    def _owner(self, place: int, key: str) -> Guess | None:
+        return (self._keys[place].get(key) or self._key(place, key)).owner
 
     def _key(self, place: int, key: str | None) -> _Key:
         places, reading, name = self.places, None, key or ""
@@ -124,9 +133,9 @@ class Walker:
             reading if is_suspect or (reading and reading.is_searched) else None,
             places.all[child].is_entered,
             set(),
-            not places.all[place].is_envelope and siblings.matter_to(key, places.all[child], places),
+            siblings_matter(key, places.all[place], places.all[child], places),
             bool(is_chunk_key(name)),
-            siblings.owner(name, places.all[child]),
+            owner(name, places.all[child]),
         )
         return found
 

@@ -18,6 +18,7 @@ class Codec:
     escape: re.Pattern[str] | None = None  # one group, all of the match, which stands for one character
     unescape: Callable[[str], str] = str
     wrap: Wrap | None = None  # what a placeholder needs to sit in the outer text
+    is_quoted: bool = False  # so a bare placeholder needs nothing: only its quotes would
     whole: bool = False  # no part of it can be replaced alone
 
     def decode(self, raw: str) -> str:
@@ -101,8 +102,10 @@ _MARKUP = re.compile(rf"((?:\x1b\[[\d;]{{0,40}}[A-Za-z])+|{_ENTITY}|\w[\xad\u200
 
 VERBATIM = Codec()
 BETWEEN_LITERALS = Codec()  # verbatim too, and already searched for literals
-DOUBLE_QUOTED = Codec(_BACKSLASH, _unbackslash, _escaped)
-SINGLE_QUOTED = Codec(_BACKSLASH, _unbackslash, lambda placeholder: placeholder.replace("\\", "\\\\"))
+DOUBLE_QUOTED = Codec(_BACKSLASH, _unbackslash, _escaped, is_quoted=True)
+SINGLE_QUOTED = Codec(
+    _BACKSLASH, _unbackslash, lambda placeholder: placeholder.replace("\\", "\\\\"), is_quoted=True
+)
 QUOTED = {'"': DOUBLE_QUOTED, "'": SINGLE_QUOTED}
 SURE_ESCAPES = Codec(_SURE_BACKSLASH, _unbackslash)
 URL_PATH = Codec(re.compile(f"({_utf8('%')})"), _unpercent, escape_for_url)

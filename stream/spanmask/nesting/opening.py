@@ -14,8 +14,10 @@ from spanmask.nesting.urls import URL, read_url, url_within
 
 MAX_BASE64_CHARACTERS = 4096
 
-_LITERAL = r"""\{\s*(?:["']|[\w$]+\s*[:=])|\[\s*(?:["'{\[(]|\d+\s*,)|\b[A-Za-z_][\w.]*\(\s*\w+="""
-_LITERAL += r"""|\b\w+=(?:[\[{]["'\d]|(?:datetime\.)?date(?:time)?\(\d)"""
+_LITERAL = (
+    r"""\{\s*(?:["']|[\w$]+\s*[:=])|\[\s*(?:["'{\[(]|\d+\s*,)|\b[A-Za-z_][\w.]*\(\s*\w+="""
+    r"""|\b\w+=(?:[\[{]["'\d]|(?:datetime\.)?date(?:time)?\(\d)|\b(?:param(?:eter)?s|bindings): [(\[]"""
+)
 _base64s = re.compile(rb"[A-Za-z0-9+/_-]{11,}+={0,2}")
 _SIGNS = (_LITERAL, URL, r"[A-Za-z0-9+/_-]{8}[a-z0-9][A-Z][A-Za-z0-9+/_-]*=|[a-z0-9][A-Z][A-Za-z0-9+/_-]{10}")
 _signs_in = folded_set(_SIGNS).Match
@@ -60,10 +62,10 @@ def _has_data(text: str, members: list[Member]) -> bool:
     return not members or type(members[0][1]) is not str or text[members[0][2].outer_start] in "\"'{"
 
 
-def open_prose(text: str, folded: bytes, has_literals: bool = True, recall: Recall | None = None) -> Opened:
+def open_prose(text: str, folded: bytes, has_literals: bool = True) -> Opened:
     """Literals, escapes, URLs and base64 within other text."""
     signs = _signs_in(folded) or ()
-    if has_literals and 0 in signs and (members := _around_literals(text, folded, recall)):
+    if has_literals and 0 in signs and (members := _around_literals(text, folded)):
         return Opened(members, True)
     if codec := escapes_in(text):
         return Opened([stretch(text, 0, len(text), codec)], True)
@@ -79,11 +81,11 @@ def open_prose(text: str, folded: bytes, has_literals: bool = True, recall: Reca
     return Opened(members, False, urls)
 
 
-def _around_literals(text: str, folded: bytes, recall: Recall | None) -> list[Member]:
+def _around_literals(text: str, folded: bytes) -> list[Member]:
     members: list[Member] = []
     done = searched = 0
     while sign := _literals.search(folded, searched):
-        literal, end = read_literal(text, sign.start(), recall)
+        literal, end = read_literal(text, sign.start())
         if literal and _holds_data(literal[0]):
             key, value, position = literal[0]
             members += [

@@ -70,6 +70,7 @@ class Places:
         self.root = self.number(Place(unlisted, "", steps=steps, is_envelope=True))
         self.free_text = self.number(Place("scan", "" if unlisted == "scan" else "text"))
         self.structural = self.number(Place("keep", "text"))
+        self.token_again = self.number(Place("drop", "log probabilities"))
 
     def number(self, place: Place) -> int:
         if place not in self._numbers:

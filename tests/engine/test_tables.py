@@ -1,0 +1,103 @@
+"""Values whose name stands somewhere else."""
+
+import json
+
+import pytest
+
+from spanmask.nesting.sql import bound_columns
+from spanmask.policy.loading import load_policy
+from tests.engine.masking import Masking, marked, placeholder
+
+ROWS = '[[1, "«person:Jo»", "«address:Bath»"], [2, "«person:Al»", null]]'
+OBJECTS = [
+    f'{{"columns": ["id", "first_name", "city"], "rows": {ROWS}}}',
+    f'{{"data": {ROWS}, "index": [0, 1], "columns": ["id", "c.First Name", "City"]}}',
+    f'{{"schema": {{"fields": [{{"name": "id"}}, {{"name": "surname"}}, {{"name": "town"}}]}},'
+    f' "result": {ROWS}}}',
+    f'{{"description": [["id", 3, 4], ["surname", 5, 0], ["town", 5, 0]], "records": {ROWS}}}',
+    '{"values": [["Name", "Phone", "Plan"], ["«person:Jo»", "«phone:5550122»", "gold"]]}',
+    '{"headers": ["id", "city"], "form": [["password", "«secret:x9-Tq»"], ["lang", "en"]]}',
+    '{"columns": ["plan", "seats"], "rows": [["gold", 5], ["silver", 2]], "grid": [["a", "b"], ["c", "d"]]}',
+    '{"sql": "SELECT * FROM c WHERE plan = ? AND lower(surname) LIKE ?", "params": ["gold", "«person:Jo»"]}',
+    '{"values": ["«address:Bath»", "gold"], "text": "UPDATE c SET plan = $2 WHERE city = $1::text"}',
+    '{"query": "insert into c (at, surname) values (now(), %s)", "args": [["«person:Jo»"], ["«person:Al»"]]}',
+    '{"prompt": "Can you select a city?", "args": ["fast"]}',
+]
+TEXTS = [
+    "{'columns': ['surname', 'plan', 'n'], 'rows': [('«person:Jo»', 'gold', 1), Row('«person:Al»', 'x', 2)]}",
+    "failed\n[SQL: INSERT INTO c (plan, surname) VALUES (?, ?)]\n[parameters: ('gold', '«person:Jo»')]\nSee",
+    "execute: SELECT 1 FROM c WHERE plan = $1 AND city = $2\n"
+    "DETAIL:  parameters: $1 = 'x', $2 = '«address:Bath»'",
+    "DETAIL:  Key (plan, lower(surname::text))=(gold, «person:Jo») already exists.",
+    "WHERE lower(surname) = '«person:jo»' OR surname NOT LIKE '%«person:Al»%' OR plan <> 'gold'",
+    "where city in ('«address:Bath»', '«address:Ely»') and plan in ('gold')",
+    " surname | plan\n---------+------\n «person:Jo»      | gold\n(1 row)",
+    "+---------+------+\n| surname | city |\n+---------+------+\n| «person:Jo» | «address:Ely» |\n+--+\n",
+    "┌─────────┬───┐\n│ surname │ n │\n│ varchar │ int32 │\n├─────────┼───┤\n│ «person:Jo»  │ 1 │\n└──┘",
+    "   id first_name  plan\n0   1     «person:Jo Ann»  gold\n1  22         «person:Al»   tin\n\nDone",
+    "plan    last name    n\r\n------  ---------  ---\r\ngold    «person:Ng»           1\r\n",
+    "surname      «person:Jo»\nplan       gold\nName: 0, dtype: object",
+    "<table><tr><th></th><th>Surname</th><th>Plan</th></tr>"
+    "<tr><th>0</th><td>«person:Jo»</td><td>gold</td></tr></table>",
+    "Thanks for your phone  call\nIt was good to hear from you.  Bye\n",
+]
+
+
+@pytest.mark.parametrize("template", OBJECTS)
+def test_in_a_span(mask, template):
+    raw, expected = marked(template)
+    assert mask.attributes({"result": json.loads(raw)}) == {"result": json.loads(expected)}
+
+
+@pytest.mark.parametrize("template", OBJECTS + TEXTS)
+def test_in_text(mask, template):
+    raw, expected = marked(template)
+    assert mask(raw) == expected
+
+
+def test_columns_that_are_objects_count_in_a_long_result_too(mask):
+    result = {"fields": [{"name": "plan"}, {"name": "surname"}], "rows": [["gold", "Ng"]] * 200}
+    assert json.loads(mask(json.dumps(result)))["rows"] == [["gold", placeholder("person", "Ng")]] * 200
+
+
+def test_an_allowlist_keeps_no_column_that_nothing_names():
+    result = '{"columns": ["plan", "surname", "n"], "rows": [["gold", "Ng", 1]]}'
+    assert json.loads(Masking(load_policy("strict"))(result))["rows"] == [[placeholder("person", "Ng")]]
+
+
+def test_parameters_in_attributes(mask):
+    masked = mask.attributes(
+        {
+            "db.query.parameter.0": "gold",
+            "db.query.parameter.1": "Ng",
+            "db.query.text": "SELECT * FROM c WHERE plan = ? AND surname = ?",
+            "db.statement.parameters": "('tin', 'Oh')",
+        }
+    )
+    assert masked["db.query.parameter.0"] == "gold"
+    assert masked["db.query.parameter.1"] == placeholder("person", "Ng")
+    assert masked["db.statement.parameters"] == f"('tin', '{placeholder('person', 'Oh')}')"
+
+
+@pytest.mark.parametrize(
+    ("statement", "columns"),
+    [
+        ("SELECT a FROM t WHERE b = 'why?' AND c IN (?, ?) AND d BETWEEN ? AND ? LIMIT ?", "c c d d LIMIT"),
+        ("INSERT INTO t (a, b) VALUES (f(?, 1), ?), (?, ?) ON CONFLICT (a) DO UPDATE SET c = ?", "a b a b c"),
+        ('DELETE FROM t WHERE "t"."b" = :2 OR `a` = :1', "a b"),
+        ("UPDATE t SET a = ?; UPDATE t SET b = ?", "b"),
+    ],
+)
+def test_each_parameter_has_its_column(statement, columns):
+    assert bound_columns(statement) == dict(enumerate(columns.split()))
+
+
+def test_log_probabilities_do_not_spell_out_what_was_masked(mask):
+    def about(token):
+        return {"token": token, "logprob": -0.5, "bytes": list(token.encode())}
+
+    tokens = [about(t) | {"top_logprobs": [about(t)]} for t in ("Mail", " jo", "@exam", "ple.org", " now")]
+    reply = {"logprobs": {"content": tokens}, "file": {"bytes": 20}}
+    masked = json.loads(mask(json.dumps(reply)))
+    pieces = ["Mail", " " + placeholder("email", "jo@example.org"), "", "", " now"]
+    assert masked == reply | {"logprobs": {"content": [{"token": t, "logprob": -0.5} for t in pieces]}}
