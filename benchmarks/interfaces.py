@@ -9,18 +9,28 @@ from pathlib import Path
 from typing import Any
 
 import fastavro
+import orjson
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
+from benchmarks.engine_alone import engine_seconds
 from benchmarks.measuring import KEY, SPANMASK, call_seconds, command_seconds, table
-from benchmarks.on_kafka import engine_seconds
 from benchmarks.workloads import generated, tool_spans
 from spanmask.formats import DECODERS
+from spanmask.pseudonyms.keys import Key
+from spanmask.pseudonyms.kinds import BUILT_IN_KINDS
 from spanmask.sdk import Masker, MaskingSpanProcessor
 
 CONVERSATIONS = 700
 TOOL_SPANS = 4000
+TOOL_FIELDS = {
+    "account_id": "account",
+    "name": "person",
+    "contact_email": "email",
+    "phone": "phone",
+    "billing_address": "address",
+}
 SPAN_SCHEMA = next(Path(__file__).parents[1].glob("schemas/span*.avsc"))
 
 
@@ -97,7 +107,8 @@ def _tool_span() -> Iterator[tuple[object, ...]]:
             "attributes": pairs,
         }
         records.append(TracesData(resource_spans=[{"scope_spans": [{"spans": [span]}]}]).SerializeToString())
-    yield "engine, protobuf in and out", 1e6 * engine_seconds(records) / TOOL_SPANS
+    yield "five fixed keys, nothing examined", 1e6 * call_seconds(lambda: _mask_barely(records)) / TOOL_SPANS
+    yield "engine, protobuf in and out", 1e6 * engine_seconds(records[1:], records[0]) / (TOOL_SPANS - 1)
     masker = Masker(key=KEY, recogniser=False)
     yield "`Masker.mask`", 1e6 * call_seconds(lambda: [masker.mask(span) for span in spans]) / TOOL_SPANS
     unmasked = _calling_thread_seconds(spans, None)
@@ -112,6 +123,20 @@ def _tool_span() -> Iterator[tuple[object, ...]]:
         )
         added = _calling_thread_seconds(spans, processor) - unmasked
         yield f"`MaskingSpanProcessor`{label}, added on the calling thread", 1e6 * added / TOOL_SPANS
+
+
+def _mask_barely(records: list[bytes]) -> None:
+    """The least that any masker in Python must do to a tool span."""
+    key, kinds = Key(KEY), {field: BUILT_IN_KINDS[kind] for field, kind in TOOL_FIELDS.items()}
+    for record in records:
+        traces = TracesData.FromString(record)
+        for attribute in traces.resource_spans[0].scope_spans[0].spans[0].attributes:
+            if (text := attribute.value.string_value).startswith("{"):
+                tree = orjson.loads(text)
+                for field in tree.keys() & kinds.keys():
+                    tree[field] = kinds[field].placeholder(key, str(tree[field]))
+                attribute.value.string_value = orjson.dumps(tree)
+        traces.SerializeToString()
 
 
 def _calling_thread_seconds(spans: list[dict[str, Any]], processor: MaskingSpanProcessor | None) -> float:

@@ -4,6 +4,7 @@ import statistics
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,25 +12,23 @@ import yaml
 from confluent_kafka import Producer, TopicPartition
 from confluent_kafka.admin import OffsetSpec
 
+from benchmarks.engine_alone import engine_seconds
 from benchmarks.measuring import (
     ENVIRONMENT,
     KEY,
     SPANMASK,
-    call_seconds,
-    new_engine,
     table,
     tree_megabytes,
     tree_seconds,
 )
 from benchmarks.workloads import Workload, generated
 from spanmask.detect.patterns import PATTERNS
-from spanmask.formats import DECODERS
-from spanmask.formats.files import Record, chunks
 from tests.servers.kafka import Kafka
 from tests.servers.processes import Process, fetch, free_port, wait_until
 from tests.servers.programs import program
 
 PARTITIONS = 4
+RUNS = 3
 CONVERSATIONS = 2000
 LATENCY_SECONDS = 20
 # What a Collector's redaction processor is usually given.
@@ -133,18 +132,6 @@ class Bench:
         return [arrived[source] - at for source, at in sent.items()]
 
 
-def engine_seconds(records: list[bytes], encoding: str = "otlp-proto") -> float:
-    engine = new_engine()
-
-    def mask() -> None:
-        for chunk in chunks(Record(0, len(value), DECODERS[encoding](value)) for value in records):
-            engine.mask([record.document for record in chunk])
-            for record in chunk:
-                record.document.encode()
-
-    return call_seconds(mask)
-
-
 def run(given: list[Workload], folder: Path, ratios: dict[str, float]) -> None:
     with Kafka(folder / "kafka") as kafka:
         bench, first = Bench(kafka, folder), generated(1, "otlp-proto", seed=9)[0]
@@ -159,19 +146,11 @@ def run(given: list[Workload], folder: Path, ratios: dict[str, float]) -> None:
                     records,
                     Workload("", [x for x in workload.lines if b"resourceSpans" in x]).spans,
                 )
-        header = (
-            "work",
-            "Collector, same patterns",
-            "Collector, nine patterns",
-            "stage",
-            "engine alone",
-            "stage over engine",
-        )
-        table(
-            "Kafka to Kafka, recogniser off (CPU µs a span)",
-            header,
-            _patterns_only(bench, loads, first, ratios),
-        )
+        header = ("work", "Collector, same patterns", "Collector, nine patterns", "stage")
+        rows = _patterns_only(bench, loads, first, ratios)
+        table("Kafka to Kafka, recogniser off (CPU µs a span)", header, rows)
+        header = ("work", "recogniser", "stage", "engine alone", "stage over engine")
+        table("The stage against the engine (CPU µs a span)", header, _over_engine(bench, loads, first))
         header = ("instances", "workers each", "spans/s", "CPU µs a span", "MB, one instance")
         rates: list[float] = []
         table("Kafka to Kafka, default policy", header, _throughput(bench, singles, first, rates))
@@ -194,9 +173,19 @@ def _patterns_only(
     for name, (records, spans) in loads.items():
         starters = (bench.collector(same), bench.collector(usual), bench.stage(recogniser=False))
         *theirs, ours = (bench.drain(start, records, first).cpu_seconds for start in starters)
-        alone = engine_seconds(records)
         ratios[f"Collector, {name}"] = theirs[0] / ours
-        yield name, *(1e6 * seconds / spans for seconds in (*theirs, ours, alone)), f"{ours / alone - 1:+.0%}"
+        yield name, *(1e6 * seconds / spans for seconds in (*theirs, ours))
+
+
+def _over_engine(bench: Bench, loads: dict[str, Any], first: bytes) -> Iterator[tuple[object, ...]]:
+    for (name, (records, spans)), recognises in product(loads.items(), (True, False)):
+        start = bench.stage(recogniser=recognises)
+        pairs = [
+            (bench.drain(start, records, first).cpu_seconds, engine_seconds(records, first, recognises))
+            for _ in range(RUNS)
+        ]
+        stage, alone = (1e6 * statistics.median(seconds) / spans for seconds in zip(*pairs, strict=True))
+        yield name, "on" if recognises else "off", stage, alone, f"{stage / alone - 1:+.0%}"
 
 
 def _throughput(
