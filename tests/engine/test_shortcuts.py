@@ -70,7 +70,7 @@ def agree(request, tmp_path_factory):
 @seeded
 @given(shapes, styles, st.data())
 def test_texts_of_one_shape_are_masked_as_if_each_came_alone(agree, shape, style, data):
-    for _ in range(3):
+    for _ in range(4):
         agree(json.dumps(filled({"note": shape}, data), **style))
 
 
@@ -96,6 +96,7 @@ def test_a_known_shape_and_a_longer_history_are_not_opened_again(mask):
         return json.dumps([{"role": "user", "email": f"u{n}", "text": "so " * 400} for n in range(turns)])
 
     mask(history(1))
+    mask(history(2))
     with patch.object(reader, "open_literal", side_effect=AssertionError):
-        for turns in range(2, 30):
+        for turns in range(3, 30):
             assert placeholder("email", f"u{turns - 1}") in mask(history(turns))

@@ -221,9 +221,12 @@ def find_known(text: str, tables: Sequence[Known], is_prose: bool) -> Iterator[F
 
 
 def _finding(start: int, end: int, spelling: Spelling, value: str) -> Finding:
-    return Finding(
-        start, end, Value(spelling.kind, value, "known", "seen elsewhere", spelling.rank, certain=False)
-    )
+    return Finding(start, end, _seen_elsewhere(spelling.kind, value, spelling.rank))
+
+
+@functools.lru_cache(1024)
+def _seen_elsewhere(kind: Kind, value: str, rank: Rank) -> Value:
+    return Value(kind, value, "known", "seen elsewhere", rank, certain=False)
 
 
 def _value_of(written: str, spelling: Spelling) -> str:
@@ -236,10 +239,10 @@ def _value_of(written: str, spelling: Spelling) -> str:
 
 
 def _is_that_number(text: str, start: int, end: int, spelling: Spelling) -> bool:
-    canonical = spelling.kind.canonical
-    return not _DECIMAL.search(text, max(0, start - 2), end) and canonical(text[start:end]) == canonical(
-        spelling.value
-    )
+    if _DECIMAL.search(text, max(0, start - 2), end):
+        return False
+    written, canonical = text[start:end], spelling.kind.canonical
+    return written == spelling.value or canonical(written) == canonical(spelling.value)
 
 
 def _is_meant(text: str, start: int, end: int, words: Words, spelling: Spelling, is_prose: bool) -> bool:

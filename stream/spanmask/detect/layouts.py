@@ -9,7 +9,8 @@ from spanmask.detect.slots import DROP, container, note_harmless
 from spanmask.detect.walker import ReadValue, Walker
 from spanmask.nesting.skeletons import open_skeleton, scalar_at, take_apart
 
-_IRREGULAR = Reading("", [])
+# In the place of a layout. Making one costs more than a walk, and most skeletons never come again.
+_MET_ONCE, _IRREGULAR = Reading("", []), Reading("", [])
 
 
 class _Hole(Reading):
@@ -35,6 +36,9 @@ class Layouts:
             return None
         skeleton, scalars = apart
         if not (layout := self._layouts.get((place, skeleton))):
+            self._layouts.put((place, skeleton), _MET_ONCE, 400 + len(skeleton))
+            return None
+        if layout is _MET_ONCE:
             layout = self._layout(skeleton, place, len(scalars))
             self._layouts.put((place, skeleton), layout, 400 + len(skeleton) + 1200 * len(layout.parts))
         if layout is _IRREGULAR:

@@ -15,8 +15,8 @@ class Pattern(NamedTuple):
     regex: str  # its group, if it has one, is the value
     validator: Validator | None = None
     rank: Rank = Rank.SHAPE
-    # A simpler pattern that occurs wherever this one does. Long counted repeats multiply the states of the
-    # automaton that all patterns share, so they stay out of it.
+    # A simpler pattern that occurs wherever this one does. Repeats that any word enters multiply the states
+    # of the automaton that all patterns share, so they stay out of it.
     sign: str = ""
     in_groups: bool = False  # the value may start at a later group of a match that is refused
     shortest: int = 0  # no shorter text can hold it
@@ -33,6 +33,7 @@ def _after(label: str, value: str) -> str:
 
 
 _B64 = "[A-Za-z0-9+/_-]"
+_CUT_DOMAIN = r"@(?:[A-Za-z][\w-]*\.?[a-z]?)?(?:\z|\.\.\.)"
 _HEXTET = "[0-9A-Fa-f]{1,4}"
 _MONTH = rf"(?i:{'|'.join(MONTHS)})\.?"
 _DAY = r"[0-3]?\d(?:st|nd|rd|th|er|\.)?"
@@ -105,7 +106,7 @@ PATTERNS = (
         "media",
         rf"{_B64}{{200,}}=*|(?:{_B64}{{60,}}\r?\n){{3,}}{_B64}*=*",
         check.binary,
-        sign="[a-z0-9][A-Z][A-Za-z0-9+/_-]{3}",
+        sign="[a-z0-9][A-Z]",
         shortest=180,
     ),
     Pattern("binary", "media", r"(?s)^.*(?:\x00.*){3}|<Buffer(?: [0-9a-f]{2})+[^>]*>"),
@@ -137,20 +138,26 @@ PATTERNS = (
     ),
     Pattern("card code", "secret", r"(?i)\b(?:cvv|cvc|pin) (\d{3,6})\b", None, _CONTEXT),
     Pattern(
-        "e-mail", "email", r"[A-Za-z0-9](?:[\w.+%-]|\b'\b)*@[A-Za-z0-9][\w.-]*\.[A-Za-z]{2,}", check.email
+        "e-mail",
+        "email",
+        r"[A-Za-z0-9](?:[\w.+%-]|\b'\b)*@[A-Za-z0-9][\w.-]*\.[A-Za-z]{2,}",
+        check.email,
+        sign="@[A-Za-z0-9]",
     ),
     Pattern(
         "cut e-mail",
         "email",
-        r"\w[\w.+-]{2,}@(?:[A-Za-z][\w-]*\.?[a-z]?)?(?:\z|\.\.\.)",
+        rf"\w[\w.+-]{{2,}}{_CUT_DOMAIN}",
         check.could_be_cut,
         _LIKELY,
+        sign=_CUT_DOMAIN,
     ),
     Pattern(
         "spelt-out e-mail",
         "email",
         r"(?i)\w[\w.+-]*(?: dot \w+)*(?: ?[\[(]at[\])] ?[\w-]+(?:(?:\.| dot | ?[\[(]dot[\])] ?)[\w-]+)+"
         r"| at [\w-]+(?: dot [a-z]{2,})+)",
+        sign=r"(?i)[\[(]at[\])]| dot [a-z]{2}",
     ),
     Pattern("ACCT-", "account", _alone(r"(?i:ACCT)[-_#]?(?:\d{3,4} \d{4}|[A-Z]{0,4}\d[A-Z\d]{2,}(?:-\d+)*)")),
     Pattern("ORD-", "order", _alone(r"(?i:ORD)[-_#]?[A-Z]{0,4}\d[A-Z\d]{2,}(?:-\d+)*")),

@@ -64,9 +64,9 @@ class Scanner:
     def _matches(self, pattern: Pattern, regex: Any, text: str, folded: bytes) -> Iterator[Finding]:
         source = "placeholder" if pattern.rank is Rank.PLACEHOLDER else "pattern"
         is_certain = Rank.PLACEHOLDER < pattern.rank < Rank.RECOGNISED
-        at = 0
+        at, group = 0, regex.groups
         while at < len(text) and (match := regex.search(folded, at)):
-            (first, at), (start, end) = match.span(), match.span(regex.groups)
+            (first, at), (start, end) = match.span(), match.span(group)
             # What a validator refuses or leaves over may hold the next value.
             if (valid_end := pattern.validator(text, start, end) if pattern.validator else end) is None:
                 at = text.find(" ", start, end) + 1 or end if pattern.in_groups else end

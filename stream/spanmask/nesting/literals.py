@@ -24,6 +24,7 @@ _MEMBER = re.compile(
     (?:
         (?:[bur](?=["']))?(?:(?P<string>{_DOUBLE}"|{_SINGLE}')(?=\s*+(?:[,+}}\])]|\Z))
                             |(?P<cut>{_DOUBLE}|{_SINGLE})\\?\Z)
+      | (?P<integer>-?(?:0|[1-9][0-9]{{0,40}}+))(?=[,}}\])])
       | (?P<date>(?:datetime\.)?date(?:time)?\(\d{{4}},\ ?\d\d?,\ ?\d\d?(?:[^()]|\([^()]*+\)){{0,120}}+\))
       | (?P<numbers>\[(?:\s*+-?\d{{1,3}}(?:\.\d++)?(?:[eE][-+]?\d++)?\s*+(?:,|(?=\]))){{16,}}+\])
       | (?P<open>(?:[A-Za-z_][\w.]*+)?\(|(?:[A-Z]\w*+\ ?)?[{{\[])
@@ -32,7 +33,9 @@ _MEMBER = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _next_member = _MEMBER.match
-_CLOSE, _KEY, _STRING, _OPEN = (_MEMBER.groupindex[name] for name in ("close", "key", "string", "open"))
+_CLOSE, _KEY, _STRING, _INTEGER, _OPEN = map(
+    _MEMBER.groupindex.__getitem__, "close key string integer open".split()
+)
 _is_number = re.compile(r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?").fullmatch
 _is_integer = re.compile(r"-?(?:0|[1-9]\d{0,40})").fullmatch
 _NOTHING = frozenset({"null", "true", "false", "None", "True", "False", "undefined", "NaN", "Infinity"})
@@ -66,6 +69,8 @@ def read_literal(text: str, start: int, recall: Recall | None = None) -> tuple[l
             value, codec = text[begin + 1 : end - 1], QUOTED[text[begin]]
             value = codec.decode(value) if "\\" in value else value
             position = Position(begin + 1, end - 1, codec, match, begin, end)
+        elif form == _INTEGER:
+            value, position = int(text[begin:end]), Position(begin, end, LITERAL, match, begin, end)
         elif form == _OPEN:
             value, position = [], Position(begin, end, VERBATIM, match, begin, end)
         else:

@@ -10,7 +10,7 @@ from spanmask.nesting.codecs import BETWEEN_LITERALS, OPAQUE, escapes_in
 from spanmask.nesting.folding import folded_regex, folded_set
 from spanmask.nesting.literals import CLASS_KEY, Recall, read_literal
 from spanmask.nesting.positions import SAME_PLACE, Position, stretch
-from spanmask.nesting.urls import URL, read_url, url_within
+from spanmask.nesting.urls import URL, URL_SIGN, read_url, url_within
 
 MAX_BASE64_CHARACTERS = 4096
 
@@ -19,7 +19,11 @@ _LITERAL = (
     r"""|\b\w+=(?:[\[{]["'\d]|(?:datetime\.)?date(?:time)?\(\d)|\b(?:param(?:eter)?s|bindings): [(\[]"""
 )
 _base64s = re.compile(rb"[A-Za-z0-9+/_-]{11,}+={0,2}")
-_SIGNS = (_LITERAL, URL, r"[A-Za-z0-9+/_-]{8}[a-z0-9][A-Z][A-Za-z0-9+/_-]*=|[a-z0-9][A-Z][A-Za-z0-9+/_-]{10}")
+_SIGNS = (
+    _LITERAL,
+    URL_SIGN,
+    r"[A-Za-z0-9+/_-]{8}[a-z0-9][A-Z][A-Za-z0-9+/_-]*=|[a-z0-9][A-Z][A-Za-z0-9+/_-]{10}",
+)
 _signs_in = folded_set(_SIGNS).Match
 _literals, _urls = folded_regex(_LITERAL), folded_regex(URL)
 starts_literal = re.compile(r"""\ufeff?\s*+(?=[{\["']|[A-Za-z_][\w.]*+\(\w++=)""").match

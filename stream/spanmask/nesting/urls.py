@@ -9,7 +9,9 @@ from spanmask.nesting.positions import stretch
 _CHARACTER = r"""[^\s"'<>`\\\x80]"""
 _RUN = rf"(?:{_CHARACTER}|\b'\b)*"
 _SCHEME = r"[a-z][a-z0-9+]{0,19}://"
-URL = rf"(?:\b{_SCHEME}|{_RUN}(?:[?&][\w.\[\]-]+=|%[0-9a-fA-F]{{2}})){_RUN}"
+_QUERY_OR_ESCAPE = r"[?&][\w.\[\]-]+=|%[0-9a-fA-F]{2}"
+URL = rf"(?:\b{_SCHEME}|{_RUN}(?:{_QUERY_OR_ESCAPE})){_RUN}"
+URL_SIGN = f"://|{_QUERY_OR_ESCAPE}"
 
 # A password may hold any character, so only a port number shows that a later @ belongs to the path.
 _HEAD = re.compile(rf"{_SCHEME}(?:([^/?#:@]*+):(?!\d*+(?:[/?#]|$))([^?]*)@|([^/?#:@]++)@)?")
