@@ -118,6 +118,16 @@ def test_an_uncaught_exception_is_logged_without_its_message():
     assert (result.returncode, EMAIL in result.stderr) == (1, False)
 
 
+@pytest.mark.parametrize(("level", "logged"), [("info", ["warning"]), ("error", [])])
+def test_what_the_consumer_tries_again_is_no_error(level, logged):
+    script = (
+        f"import logging; from spanmask.stage.logs import start_logging; start_logging({level!r})\n"
+        "logging.getLogger('aiokafka.cluster').error('Topic %s not found in cluster metadata', 'raw')"
+    )
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert [json.loads(line)["level"] for line in result.stderr.splitlines()] == logged
+
+
 def test_a_taken_port_is_an_error_only_if_it_was_asked_for(caplog):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         listener = Listener(port=taken.getsockname()[1])

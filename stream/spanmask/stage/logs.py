@@ -56,6 +56,10 @@ class ToStandardError(logging.Handler):
         self._period, self._said = 0.0, set[str]()
 
     def emit(self, record: logging.LogRecord) -> None:
+        if record.name.startswith("aiokafka"):  # it raises what it will not try again
+            record.levelno, record.levelname = logging.WARNING, "WARNING"
+            if not logging.root.isEnabledFor(logging.WARNING):
+                return
         if not record.name.startswith("spanmask"):  # in an outage, clients repeat themselves without pause
             if self._period != record.created // REPEAT_SECONDS:
                 self._period, self._said = record.created // REPEAT_SECONDS, set()
