@@ -11,7 +11,7 @@ from benchmarks.measuring import ENVIRONMENT, SPANMASK, command_seconds, table
 from benchmarks.workloads import Workload
 from tests.servers.programs import program
 
-RUNS = 5
+RUNS = 7
 
 
 def run(workloads: list[Workload], folder: Path, ratios: dict[str, float]) -> None:

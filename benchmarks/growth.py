@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from typing import Any
 
+from benchmarks.engine_alone import engine_seconds
 from benchmarks.measuring import call_seconds, new_engine, table
-from benchmarks.workloads import generated
+from benchmarks.workloads import generated, interleaved
 from spanmask import traffic
 from spanmask.detect.entities import Recogniser
 from spanmask.detect.pool import open_recogniser
@@ -67,6 +68,13 @@ def run() -> None:
             ("what grows", "from", "time, times", "peak memory, times"),
             _rows(recogniser),
         )
+    table("Conversations at once", ("conversations", "CPU µs a span"), _at_once())
+
+
+def _at_once() -> Iterator[tuple[object, ...]]:
+    for count in (1, 300, 3000):
+        first, *records = interleaved(3000, count)
+        yield count, 1e6 * engine_seconds(records, first, recognises=True) / len(records)
 
 
 def _rows(recogniser: Recogniser) -> Iterator[tuple[object, ...]]:

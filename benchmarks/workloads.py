@@ -4,7 +4,7 @@ import base64
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -41,6 +41,16 @@ def _ids_in_base64(message: dict[str, Any]) -> dict[str, Any]:
 def generated(conversations: int, encoding: str, batch: int | None = 1, seed: int = 1) -> list[bytes]:
     chats = islice(traffic.conversations(seed), conversations)
     return [record.value for record in traffic.records(chats, encoding, batch)]
+
+
+def interleaved(conversations: int, at_once: int) -> list[bytes]:
+    """As protobuf, with this many conversations taking turns to send a span."""
+    chats = [
+        [record.value for record in traffic.records([chat])]
+        for chat in islice(traffic.conversations(1), conversations)
+    ]
+    groups = (chats[first : first + at_once] for first in range(0, conversations, at_once))
+    return [record for group in groups for turn in zip_longest(*group) for record in turn if record]
 
 
 def from_path(path: Path) -> Workload:
