@@ -35,6 +35,9 @@ ACCOUNT = "ACCT-S66LFYJX56NH"
         ),
         ("full_name", "Mark Price", "«person:Price_Mark⇒Mark Price».pdf"),
         ("full_name", "Ngozi Okafor", "/u/«person:ngoziokafor⇒Ngozi Okafor»"),
+        ("full_name", "Ngozi Okafor", "as «person:okafor»84 or «person:ngoziokafor⇒Ngozi Okafor»2024"),
+        ("full_name", "Mark Price", "price2 and mark10"),
+        ("full_name", "Jörg Müller", "«person:Mueller», «person:joerg.mueller⇒Jörg Müller».pdf"),
         ("first_name", "Claude", "«person:Claude» asked claude-sonnet-4-5"),
         ("order_id", "20250102", "«order:20250102» at 2025-01-02T10:00:00Z"),
         ("city", "Mobile", "Mobile app crashed in «address:Mobile»"),
@@ -115,3 +118,20 @@ def test_memory_is_bounded_and_counts_what_it_loses():
 )
 def test_an_everyday_word_needs_more_than_a_faint_score(text, score, is_masked):
     assert ("Grace" not in Masking(recogniser=ScriptedRecogniser("Grace", score=score))(text)) == is_masked
+
+
+def test_two_conversations_with_values_swapped_each_get_their_own_placeholders(mask):
+    for number in range(40):
+        x, y = str(4471902 + number), str(8812345 + number)
+        for trace, (account, order) in enumerate([(x, y), (y, x)], 2 * number + 1):
+            span = {"trace_id": f"{trace:032x}", "account_id": account, "order_id": order}
+            masked = mask.span(span | {"prompt": f"look at {x} and {y}"})["prompt"]
+            assert placeholder("account", account) in masked
+
+
+def test_a_known_value_is_found_in_common_text_as_in_new_text(mask):
+    text = "go to old mill house 4471902 ACCT-4471902"
+    for trace in range(1, 7):
+        mask.span({"trace_id": f"{trace:032x}", "surname": f"Ng{'o' * trace}", "prompt": text})
+    masked = mask.span({"trace_id": "f" * 32, "address": "house 4471902 ACCT-4471902", "prompt": text})
+    assert "house" not in masked["prompt"]

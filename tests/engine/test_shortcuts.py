@@ -100,3 +100,9 @@ def test_a_known_shape_and_a_longer_history_are_not_opened_again(mask):
     with patch.object(reader, "open_literal", side_effect=AssertionError):
         for turns in range(3, 30):
             assert placeholder("email", f"u{turns - 1}") in mask(history(turns))
+
+
+@pytest.mark.parametrize("text", ['{"a": --%d}', '{"a": -"%d"}', '{"a": "x".%d}', '{"a": 1e%d}', "{%d: 1}"])
+def test_what_only_looks_like_json_without_its_values_gets_no_layout(agree, text):
+    for number in range(4471902, 4471906):
+        agree(text % number)

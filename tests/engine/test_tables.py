@@ -6,7 +6,7 @@ import pytest
 
 from spanmask.nesting.sql import bound_columns
 from spanmask.policy.loading import load_policy
-from tests.engine.masking import Masking, marked, placeholder
+from tests.engine.masking import Masking, ScriptedRecogniser, marked, placeholder
 
 ROWS = '[[1, "«person:Jo»", "«address:Bath»"], [2, "«person:Al»", null]]'
 OBJECTS = [
@@ -16,7 +16,15 @@ OBJECTS = [
     f' "result": {ROWS}}}',
     f'{{"description": [["id", 3, 4], ["surname", 5, 0], ["town", 5, 0]], "records": {ROWS}}}',
     '{"values": [["Name", "Phone", "Plan"], ["«person:Jo»", "«phone:5550122»", "gold"]]}',
-    '{"headers": ["id", "city"], "form": [["password", "«secret:x9-Tq»"], ["lang", "en"]]}',
+    '{"values": [["Account ID", "Qty", "Q1 2024"], ["«account:4471902»", 2, 3]]}',
+    '{"headers": [["a", "b"]], "columns": ["n", "plan", "city"], "rows": [[1], [2, "x", "«address:Ely»"]]}',
+    '{"columns": ["channel", "account_id"], "rows": [["email", "«account:71»"], ["web", "«account:72»"]]}',
+    '{"columns": ["account_id", "qty"], "row": ["«account:4471902»", 3]}',
+    '{"columns": ["column_name", "type", "n"], "rows": [["city", "text", 1], ["password", "text", 2]]}',
+    '{"steps": [["click", "address"], ["type", "hello"], ["press", "enter"]]}',
+    '{"sql": "UPDATE u SET password = crypt($1, $2) -- the user\'s", "params": ["«secret:x9-Tq»"]}',
+    '{"prompt": "Please update the values for the password?", "args": ["--verbose"]}',
+    '{"model": "m", "logprobs": true, "top_logprobs": 5}',
     '{"columns": ["plan", "seats"], "rows": [["gold", 5], ["silver", 2]], "grid": [["a", "b"], ["c", "d"]]}',
     '{"sql": "SELECT * FROM c WHERE plan = ? AND lower(surname) LIKE ?", "params": ["gold", "«person:Jo»"]}',
     '{"values": ["«address:Bath»", "gold"], "text": "UPDATE c SET plan = $2 WHERE city = $1::text"}',
@@ -39,6 +47,17 @@ TEXTS = [
     "surname      «person:Jo»\nplan       gold\nName: 0, dtype: object",
     "<table><tr><th></th><th>Surname</th><th>Plan</th></tr>"
     "<tr><th>0</th><td>«person:Jo»</td><td>gold</td></tr></table>",
+    ",id,city\n0,1,«address:Ely»\n1,2,«address:Bath»\n",
+    'note,count(*),city\n"a ""b"",\nc",1,«address:Ely»\nodd\n"[\'a\']",2,«address:Bath»\n',
+    "INSERT INTO c (meta, id, city) VALUES ('{\"a\": 1}', gen_random_uuid(), '«address:Ely»')",
+    "            city  n\naccount_id         \n«account:4471902»     «address:Bath»  1\n",
+    "   account_id    n\n0     «account:4471902» -1.5\n1   «account:4471920».0    2\n2         NaN    3",
+    "0    «account:4471902»\n1    «account:71»\nName: account_id, dtype: int64\n"
+    "That is all of them, as far as I see.",
+    "┌───┬──────┐\n│ n ┆ city │\n│ --- ┆ --- │\n│ i64 ┆ str │\n╞═══╪══════╡\n│ 1 ┆ «address:Ely»  │\n└──┘",
+    "-[ RECORD 1 ]--\ncity | «address:Ely»\nplan | gold\n",
+    "| Column | Type |\n|---|---|\n| password | varchar(255) |",
+    "id,city\n1,«address:Ely»\nAnd then:\naccount_id,n\n«account:71»,2\n",
     "Thanks for your phone  call\nIt was good to hear from you.  Bye\n",
 ]
 
@@ -60,9 +79,16 @@ def test_columns_that_are_objects_count_in_a_long_result_too(mask):
     assert json.loads(mask(json.dumps(result)))["rows"] == [["gold", placeholder("person", "Ng")]] * 200
 
 
-def test_an_allowlist_keeps_no_column_that_nothing_names():
+def test_a_heading_is_no_reason_to_keep_or_to_drop(policy_file):
+    mask = Masking(load_policy(policy_file("fields: {'**.note': drop}")), ScriptedRecogniser("Zelda"))
+    result = {"columns": ["note", "sku", "label", "date"], "rows": [["hi", "x", "Zelda", "1974-02-05"]]}
+    (row,) = json.loads(mask(json.dumps(result)))["rows"]
+    assert row == ["hi", "x", placeholder("person", "Zelda"), placeholder("dob", "1974-02-05")]
+
+
+def test_an_allowlist_drops_all_of_a_row():
     result = '{"columns": ["plan", "surname", "n"], "rows": [["gold", "Ng", 1]]}'
-    assert json.loads(Masking(load_policy("strict"))(result))["rows"] == [[placeholder("person", "Ng")]]
+    assert json.loads(Masking(load_policy("strict"))(result))["rows"] == [[]]
 
 
 def test_parameters_in_attributes(mask):
@@ -85,7 +111,7 @@ def test_parameters_in_attributes(mask):
         ("SELECT a FROM t WHERE b = 'why?' AND c IN (?, ?) AND d BETWEEN ? AND ? LIMIT ?", "c c d d LIMIT"),
         ("INSERT INTO t (a, b) VALUES (f(?, 1), ?), (?, ?) ON CONFLICT (a) DO UPDATE SET c = ?", "a b a b c"),
         ('DELETE FROM t WHERE "t"."b" = :2 OR `a` = :1', "a b"),
-        ("UPDATE t SET a = ?; UPDATE t SET b = ?", "b"),
+        ("UPDATE t SET a = md5(?); UPDATE t SET b = ?", "a b"),
     ],
 )
 def test_each_parameter_has_its_column(statement, columns):
@@ -101,3 +127,23 @@ def test_log_probabilities_do_not_spell_out_what_was_masked(mask):
     masked = json.loads(mask(json.dumps(reply)))
     pieces = ["Mail", " " + placeholder("email", "jo@example.org"), "", "", " now"]
     assert masked == reply | {"logprobs": {"content": [{"token": t, "logprob": -0.5} for t in pieces]}}
+
+
+@pytest.mark.parametrize("around", ["{}", "response: {}", "{:.150}"])
+def test_tokens_with_probabilities_are_read_joined(mask, around):
+    tokens = [{"token": token, "logprob": 0} for token in ("jo", "@", "example", ".org", "!", "?")]
+    masked = mask(around.format(json.dumps({"logprobs": tokens})))
+    assert placeholder("email", "jo@example.org") in masked
+    assert "example" not in masked
+
+
+def test_flattened_log_probabilities(mask):
+    raw = {}
+    for number, token in enumerate(("jo@", "example", ".org")):
+        at = f"llm.logprobs.content.{number}"
+        raw |= {
+            f"{at}.token": token,
+            f"{at}.bytes": list(token.encode()),
+            f"{at}.top_logprobs.0.token": token,
+        }
+    assert list(mask.attributes(raw).values()) == [placeholder("email", "jo@example.org"), "", ""]

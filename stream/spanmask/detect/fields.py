@@ -15,8 +15,9 @@ _NO_VALUE = frozenset(
     {"", "none", "null", "nil", "n/a", "unknown", "undefined", "true", "false"}
     | {"enabled", "disabled", "visible", "hidden", "required", "optional"}
 )
-_SCHEMA_TYPES = frozenset(
-    "string str varchar integer int int32 int64 bigint number object array boolean".split()
+_TYPES_AND_GAPS = frozenset(
+    "string str varchar integer int int32 int64 i32 i64 bigint number float64 f64 object array boolean "
+    "datetime64[ns] NaN NaT <NA>".split()
 )
 
 
@@ -79,7 +80,7 @@ _SHORTEST_MESSAGE = {"account": 2, "order": 2, "user_id": 2, "address": 4}
 
 
 def first_that_fits(guesses: tuple[Guess, ...], value: str) -> Guess | None:
-    if value.lower() in _NO_VALUE or value in _SCHEMA_TYPES:
+    if value.lower() in _NO_VALUE or value in _TYPES_AND_GAPS:
         return None
     for guess in guesses:
         if guess.treatment != "keep" and _speaks_of_field(guess, value):

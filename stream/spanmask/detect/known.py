@@ -8,7 +8,7 @@ from itertools import compress, count, repeat
 from typing import NamedTuple
 
 from spanmask.detect.findings import Finding, Rank, Value
-from spanmask.detect.words import ORDINARY, WORD, plain_words, word_edges
+from spanmask.detect.words import ORDINARY, WORD, plain, plain_words, word_edges
 from spanmask.pseudonyms.canonical import digits
 from spanmask.pseudonyms.dates import ENGLISH_MONTHS, iso_date
 from spanmask.pseudonyms.kinds import BUILT_IN_KINDS, Kind
@@ -24,6 +24,11 @@ _DECIMAL = re.compile(r"(?<![\d.])\d++\.\d++\Z|\d\.\d{6}|\d{4}-\d\d-\d\d\Z")
 _GAP = re.compile(r"[\s_.,+'’/#-]{0,3}|[^\w\s]")
 _NOT_WORTH_KNOWING = frozenset({"media", "text", "key", "ip"})
 _JOINER = re.compile("[_.-]")
+_SPELT_OUT = str.maketrans(
+    dict(zip("äöüåøæÄÖÜÅØÆ", "ae oe ue aa oe ae Ae Oe Ue Aa Oe Ae".split(), strict=True))
+)
+_BEFORE_DIGITS = re.compile(r"(?<![^\W_])[^\W\d_]{4,}+(?=\d{1,4}(?![^\W_]))")
+_glued = re.compile(r"\d(?<=[^\W\d_]{4}\d)").search  # quicker, as it starts from the digit
 _PARTICLES = "de da do dos das del della di du la le van von der den al el bin ibn jr sr st".split()
 _TITLES = "mr mrs ms miss mx dr prof sir madam dear herr frau hi hello thanks".split()
 _NO_NAME_ALONE = frozenset([*_PARTICLES, *_TITLES, *string.ascii_lowercase, *string.digits])
@@ -67,7 +72,8 @@ class Known:
         anchors, spellings, lengths = self.anchors, self.spellings, self.lengths
         for lesson in sorted(lessons - self.lessons, key=_in_fixed_order):
             self.lessons.add(lesson)
-            self.digest += (mark := hash(lesson))
+            # Of a string, because sums of tuples' hashes stay equal when their members change places.
+            self.digest += (mark := hash(lesson[0].name + ":" + lesson[1]))
             for words, anchor, spelling in _spellings(*lesson):
                 if not words:
                     self.numbers.setdefault(anchor, spelling)
@@ -112,6 +118,10 @@ def _spellings(kind: Kind, value: str) -> list[tuple[Words, str, Spelling]]:
         return []
     if name == "person":
         forms = _name_forms(kind, value)
+        if not value.isascii() and (spelt_out := value.translate(_SPELT_OUT)) != value:
+            forms += [
+                (words, spelling._replace(value=value)) for words, spelling in _name_forms(kind, spelt_out)
+            ]
     elif name == "email":
         forms = _name_in_email(value)
     elif name == "dob":
@@ -198,13 +208,20 @@ def _numbers(text: str) -> Iterator[tuple[str, int, int]]:
 def index_of(text: str) -> frozenset[str]:
     """All in the text that can be an anchor."""
     words = plain_words(text)
-    return frozenset(words + [key for key, _, _ in _numbers(text)] if _NUMBER.search(text) else words)
+    return frozenset(
+        [*words, *map(plain, _BEFORE_DIGITS.findall(text)), *(key for key, _, _ in _numbers(text))]
+    )
 
 
 def find_known(text: str, tables: Sequence[Known], is_prose: bool) -> Iterator[Finding]:
     words = plain_words(text)
     edges: list[int] = []
+    glued = list(_BEFORE_DIGITS.finditer(text)) if _glued(text) else ()
     for table in tables:
+        for name in glued:  # as in the user name okafor84
+            spelling = table.spellings.get((word := plain(name[0]),))
+            if spelling and spelling.kind.name == "person" and word not in ORDINARY:
+                yield _finding(*name.span(), spelling, _value_of(name[0], spelling))
         for key, start, end in _numbers(text) if table.numbers else ():
             if (spelling := table.numbers.get(key)) and _is_that_number(text, start, end, spelling):
                 yield _finding(start, end, spelling, spelling.value)

@@ -1,12 +1,16 @@
 """Fields in text that is no literal: `label: value`, and the cells of tables."""
 
 import re
+from bisect import bisect
 from collections.abc import Iterator, Mapping
 
+from spanmask.detect.cells import cells_in
 from spanmask.detect.fields import first_that_fits, is_unusual, past_scheme
 from spanmask.detect.findings import Finding, Rank, Value
 from spanmask.detect.patterns import DATE, POSTCODE
-from spanmask.detect.tables import cells_in
+from spanmask.detect.text_tables import Cell
+from spanmask.formats.document import Member
+from spanmask.nesting.codecs import BETWEEN_LITERALS
 from spanmask.nesting.folding import folded_regex
 from spanmask.policy.places import Guess, Places
 from spanmask.pseudonyms.kinds import Kind
@@ -35,7 +39,11 @@ _UNQUOTED = {
 }
 _is_call_or_look_up = re.compile(r"[a-z_][a-z_.]{0,80}+[(\[]").match
 _NEXT_SETTING = re.compile(r"[;&][A-Za-z][\w ]{0,30}=")
-_is_bound_parameter = re.compile(r"\?|\$\d+|%s|%\(\w+\)s|[:@]\w+|\$?\{\{?\w*\}?\}?|\*+").fullmatch
+_stands_for_a_value = re.compile(
+    r"\?|\$\d+|%s|%\(\w+\)s|[:@]\w+|\$?\{\{?\w*\}?\}?|\*+|DEFAULT|CURRENT_[A-Z]+|\w+\(\)|(?i:\w*char)\(\d+\)"
+).fullmatch
+# Without padding, or the decimals that a data frame gives a column of integers.
+_CELL_VALUE = re.compile(r"(?s)[ *]*+(?:(\d++)\.0|(.*[^ *]))[ *]*+")
 
 
 class Labels:
@@ -44,11 +52,22 @@ class Labels:
 
     def find(self, text: str, folded: bytes) -> list[Finding]:
         findings = list(self._pairs(text, folded)) if ":" in text or "=" in text else []
-        for guesses, start, end in cells_in(text, self._places.named):
-            written = text[start:end]
-            start, end = end - len(written.lstrip(" *")), start + len(written.rstrip(" *"))
-            if guesses and (finding := self._finding(text, start, end, guesses, Rank.CONTEXT)):
-                findings.append(finding)
+        return findings + self._in_cells(text, cells_in(text, self._places.named))
+
+    def between(self, text: str, members: list[Member]) -> list[Finding]:
+        """Only in cells, and only in those that lie in the prose between the literals."""
+        prose = [(at.start, at.end) for _, _, at in members if at.codec is BETWEEN_LITERALS]
+        cells = cells_in(text, self._places.named)
+        return self._in_cells(
+            text, [c for c in cells if c[2] <= prose[bisect(prose, (c[1], len(text))) - 1][1]]
+        )
+
+    def _in_cells(self, text: str, cells: list[Cell]) -> list[Finding]:
+        findings = []
+        for guesses, start, end in cells:
+            if guesses and (value := _CELL_VALUE.fullmatch(text, start, end)):
+                finding = self._finding(text, *value.span(value.lastindex or 0), guesses, Rank.CONTEXT)
+                findings += [finding] if finding else []
         return findings
 
     def _finding(
@@ -56,7 +75,7 @@ class Labels:
     ) -> Finding | None:
         value = text[start:end].replace("''", "'")
         if (
-            _is_bound_parameter(value)
+            _stands_for_a_value(value)
             or not value.strip("-:")
             or not (guess := first_that_fits(guesses, value))
         ):

@@ -21,7 +21,6 @@ class _Hole(Reading):
     def __init__(self, place: int, depth: int) -> None:
         super().__init__("", [])
         self.place, self.depth = place, depth
-        self.is_searched = True  # so that the walk keeps it
         self.harmless: set[str] = set()
 
 
@@ -79,7 +78,7 @@ class Layouts:
             reading = read(value, hole.place, depth + hole.depth)
             if reading is DROP:
                 return None
-            if reading and (reading.own or reading.parts or reading.is_searched):
+            if reading:
                 parts.append((reading, start, end, codec, path, 0))
             elif "\\" not in written:
                 note_harmless(hole.harmless, written)

@@ -17,6 +17,7 @@ from spanmask.detect.walker import Walker
 from spanmask.detect.words import is_commonplace, may_name_someone
 from spanmask.formats.document import Member
 from spanmask.formats.limits import MAX_DEPTH, MAX_TEXT_CHARACTERS
+from spanmask.nesting.codecs import BETWEEN_LITERALS
 from spanmask.nesting.folding import fold
 from spanmask.nesting.literals import Recall
 from spanmask.nesting.opening import is_array_of_objects, open_literal, open_prose, starts_literal
@@ -81,20 +82,23 @@ class Reader:
             raise TooDeepError
         return reading
 
-    def _value(self, value: Any, number: int, depth: int) -> Reading | None:
-        if type(value) is str and value:
-            return self.read(value, number, depth)
+    def _value(self, value: Any, place: int, depth: int) -> Reading | None:
+        reading = (
+            self.read(value, place, depth)
+            if type(value) is str and value
+            else self._other(value, place, depth)
+        )
+        return reading if reading and (reading.own or reading.parts or reading.is_searched) else None
+
+    def _other(self, value: Any, number: int, depth: int) -> Reading | None:
         place = self.places.all[number]
         if not value or value is True:
             return DROP if place.action == "drop" and not place.guesses else None
         if type(value) is bytes:
             return DROP if place.action == "drop" else leaves.of_bytes(value, self._kinds["media"])
         is_whole = type(value) is int or value.is_integer()
-        if (
-            place.action in _EXAMINING
-            and not place.guesses
-            and (not is_whole or abs(value) < _SHORTEST_BARE_ID)
-        ):
+        is_too_small = not is_whole or abs(value) < _SHORTEST_BARE_ID
+        if is_too_small and place.action in _EXAMINING and not place.guesses:
             return None
         return self.read(str(int(value) if is_whole else value), self.places.as_number(number), depth)
 
@@ -156,6 +160,9 @@ class Reader:
         else:
             reading = Reading(text, [])
         if covers_text:
+            if members[0][2].codec is BETWEEN_LITERALS:  # a table goes on past a cell that holds a literal
+                cells = self.concluder.admitted(reading, self._labels.between(text, members))
+                reading.own = resolve(text, reading.own + cells)
             return reading
         reading.urls, reading.is_prose = urls, place.action == "scan"
         found = self._scanner.scan(text, folded, place.never) + self._labels.find(text, folded)

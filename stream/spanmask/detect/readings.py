@@ -149,20 +149,8 @@ class Concluder:
 def _index(reading: Reading) -> frozenset[str]:
     if reading.index is not None:
         return reading.index
-    own = (
-        index_of(_unsettled(reading) if reading.own else reading.text) if reading.is_searched else frozenset()
-    )
-    return own.union(*[_index(part[0]) for part in reading.parts]) if reading.parts else own
-
-
-def _unsettled(reading: Reading) -> str:
-    """The text without what is already found so surely that no known value could change it."""
-    pieces, at = [], 0
-    for start, end, value, _, _ in reading.own:
-        if isinstance(value, Value) and value.rank <= Rank.CONTEXT:
-            pieces.append(reading.text[at:start])
-            at = end
-    return "\n".join([*pieces, reading.text[at:]])
+    own = index_of(reading.text) if reading.is_searched else frozenset()
+    return own.union(*[_index(part[0]) for part in reading.parts])
 
 
 def _with_known(text: str, own: list[Finding], known: list[Finding]) -> list[Finding]:

@@ -3,12 +3,15 @@
 import re
 from collections.abc import Callable
 from functools import cached_property
+from typing import TypeAlias
 
 from spanmask.detect import headings
 from spanmask.formats.document import Member
 from spanmask.nesting.sql import bound_columns
 from spanmask.policy.names import words_of
 from spanmask.policy.places import Guess, Place, Places
+
+Columns: TypeAlias = dict[int, tuple[Guess, ...]]
 
 _ONLY_PEOPLE_HAVE = frozenset({"email", "phone", "dob", "national_id", "iban", "card"})
 _ONLY_THINGS_HAVE = frozenset({"sku", "productid", "itemid", "parameters", "arguments", "inputschema"})
@@ -24,7 +27,10 @@ _holds_parameters = re.compile(
     r"(?i)(?:.*[._])?(?:param(?:eter)?s?|args|bind(?:ing)?s|values|vars|replacements)(?:\.(?P<index>\d{1,4}))?"
 ).fullmatch
 # These spell a streamed reply again, in pieces that no placeholder could stand for.
-_repeats_a_token = re.compile(r"(?i)bytes|top_?(?:logprobs|candidates)|token_?ids?").fullmatch
+_repeats_a_token = re.compile(
+    r"(?i)bytes|top_?(?:logprobs|candidates)|token_?ids?"
+    r"|(?:[^.]*+\.){0,12}?logprobs\.\w++\.\d++\.(?:bytes|top_logprobs)(?:\..*)?"
+).fullmatch
 _is_probability = re.compile(r"(?i)(?:token_)?log_?prob(?:s|ability)?|chosen_?candidates").fullmatch
 
 
@@ -49,8 +55,8 @@ class Siblings:
         elif key.lower() == "value":
             guesses = places.named(headings.label_among(members))
         elif _repeats_a_token(key):
-            is_dropped = value is not None and value != [] and self._are_probabilities
-            return places.token_again if is_dropped and not places.all[place].is_final else place
+            is_dropped = self._spells_the_reply(key, value) and not places.all[place].is_final
+            return places.token_again if is_dropped else place
         elif parameter := _holds_parameters(key):
             number = parameter["index"]
             guesses = places.named(self._statement.get(int(number), "")) if number else ()
@@ -58,21 +64,52 @@ class Siblings:
             guesses = (whose,)
         return places.with_guesses(place, guesses) if guesses else place
 
-    def bound_columns(self, index: int) -> dict[int, str]:
-        """If the member holds the parameters of an SQL statement nearby: the column of each."""
+    def _spells_the_reply(self, key: str, value: object) -> bool:
+        """Not so a request's `top_logprobs: 5`. The reader gives a long array of numbers as one value."""
+        is_array = headings.is_array(value) or type(value) in (bytes, float)
+        has_tokens = is_array or (value is not None and key.lower().startswith("token"))
+        return "." in key or (has_tokens and self._are_probabilities)
+
+    def columns_of(self, index: int) -> Columns:
+        """If the member holds a statement's parameters or a table's rows: what each position suggests."""
         key, value, _ = self._members[index]
         is_sequence = headings.is_array(value) or (type(value) is str and value.startswith(("(", "[")))
-        if not (is_sequence and key and _holds_parameters(key)):
-            return {}
-        before = self._members[max(0, index - _NEARBY) : index]
-        return _first_statement(before[::-1] + self._members[index + 1 : index + _NEARBY]) or self._statement
+        if is_sequence and key and _holds_parameters(key):
+            near = (
+                self._members[max(0, index - _NEARBY) : index][::-1] + self._members[index : index + _NEARBY]
+            )
+            if bound := _first_statement(near) or self._statement:
+                return self._suggested(bound)
+        if headings.are_rows(value) or (key == "row" and headings.is_array(value)):
+            for listing, columns in self._listed.get(headings.width(value), ()):
+                if listing is not value:
+                    return columns
+        return {}
 
-    def with_headings(self, rows: list[Member]) -> list[Member]:
-        return headings.with_headings(rows, self._columns, self._places)
+    def headed(self, index: int, array: list[Member]) -> dict[int, tuple[Guess, ...]]:
+        """What is suggested for each value in the member's array, by the value's `id`."""
+        if columns := self.columns_of(index):
+            return headings.under(array, columns)
+        if not headings.are_rows(array):
+            return {}
+        return headings.under(
+            array[1:], self._suggested(dict(enumerate(headings.header(array, self._places))))
+        )
+
+    def _suggested(self, names: dict[int, str]) -> Columns:
+        """A name that is inferred can only be a reason to mask, never to keep."""
+        columns = {index: self._places.named(name) for index, name in names.items()}
+        if any(map(_is_of_a_person, columns.values())):
+            columns |= {index: (_PERSON,) for index, name in names.items() if name.lower() == "name"}
+        return columns
 
     @cached_property
-    def _columns(self) -> list[str]:
-        return headings.columns_among(self._members)
+    def _listed(self) -> dict[int, list[tuple[list[Member], Columns]]]:
+        """By their length: the arrays that list columns, and their suggestions. Those with any come first."""
+        listed: dict[int, list[tuple[list[Member], Columns]]] = {}
+        for listing, names in headings.column_lists(self._members):
+            listed.setdefault(len(names), []).append((listing, self._suggested(dict(enumerate(names)))))
+        return {width: sorted(found, key=lambda f: not any(f[1].values())) for width, found in listed.items()}
 
     @cached_property
     def _statement(self) -> dict[int, str]:
@@ -102,15 +139,20 @@ def _first_statement(members: list[Member]) -> dict[int, str]:
     return next((found for _, text, _ in members if type(text) is str and (found := bound_columns(text))), {})
 
 
+def _is_of_a_person(guesses: tuple[Guess, ...]) -> bool:
+    return any(guess.treatment in _ONLY_PEOPLE_HAVE and not guess.is_hint for guess in guesses)
+
+
 def owner(key: str, place: Place) -> Guess | None:
     """Whose the `name` beside this field is."""
-    if any(guess.treatment in _ONLY_PEOPLE_HAVE and not guess.is_hint for guess in place.guesses):
+    if _is_of_a_person(place.guesses):
         return _PERSON
     return _THING if "".join(words_of(key.rpartition(".")[2])) in _ONLY_THINGS_HAVE else None
 
 
 def siblings_matter(key: str | None, parent: Place, place: Place, places: Places) -> bool:
-    if key and (_holds_parameters(key) or _repeats_a_token(key)):
+    """Whether `Siblings` may have anything to say about a member with this key."""
+    if key and (key == "row" or _holds_parameters(key) or _repeats_a_token(key)):
         return True
     if parent.is_envelope:
         return False
@@ -122,13 +164,16 @@ def siblings_matter(key: str | None, parent: Place, place: Place, places: Places
 
 
 def values_matter(members: list[Member], places: Places) -> bool:
-    """Whether any member, at any depth, may be judged by a neighbour's value and not by keys alone."""
+    """Whether any member, at any depth, may be judged by a neighbour's value and not by keys alone.
+
+    Layouts rely on this to know every case in which `Siblings` or `tool_among` reads a value.
+    """
     is_pair = len(members) == 2 and headings.is_array(members) and type(members[0][1]) is not list
     if is_pair or headings.are_rows(members):
         return True
     for key, value, _ in members:
         is_object = type(value) is list and not headings.is_array(value)
-        if key and (key.lower() == "value" or (_holds_parameters(key) and not is_object)):
+        if key and (key.lower() == "value" or ((key == "row" or _holds_parameters(key)) and not is_object)):
             return True
         if key and places.tools and (key in _TOOL_KEYS or key.endswith(".arguments")):
             return True

@@ -22,6 +22,7 @@ _LONGEST_CHUNK = 24  # usually; a model streams a few tokens at a time
 _DEEPEST_CHUNK = 4  # levels of text in text
 
 _is_streaming = re.compile(r"(?i)chunk|delta|stream|token|partial|completion").search
+_has_probabilities = re.compile("[lL]og_?[pP]rob").search
 _may_be_whole = re.compile(r"exception|gen_ai\.(?:\w+\.message|choice)|").fullmatch
 _INDEX = re.compile(r"[._-]\d+\b")
 
@@ -103,7 +104,8 @@ def _streams(name: str, all_pieces: Iterable[Piece], reader: Reader) -> Iterator
         by_path.setdefault(tuple(key and _INDEX.sub("", key) for key in piece.path), []).append(piece)
     for path, pieces in by_path.items():
         texts = [piece.text for piece in pieces]
-        are_chunks = _look_like_chunks(texts) or (bool(name) and bool(_is_streaming(f"{name} {path}")))
+        is_named_so = _is_streaming(f"{name} {path}") if name else _has_probabilities(str(path))
+        are_chunks = bool(is_named_so) or _look_like_chunks(texts)
         if len(set(texts)) < 2 or path[-1] == "name" or (not are_chunks and _may_be_whole(name)):
             continue
         place = reader.places.root
@@ -160,7 +162,8 @@ def _or_inner(piece: Piece) -> Iterator[Piece]:
 
 def _complete_literals(text: str) -> list[Member] | None:
     try:
-        if text.startswith("data:"):  # server-sent events
+        # Server-sent events; and log probabilities, which are long enough to be cut off.
+        if text.startswith("data:") or _has_probabilities(text):
             opened = open_prose(text, fold(text))
             return opened.members if opened.covers_text else None
         return open_literal(text) if text[-1] in '}])"' and len(text) > 2 else None

@@ -8,25 +8,29 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 from spanmask.detect.findings import Path
-from spanmask.detect.headings import are_rows, headed, is_array
+from spanmask.detect.headings import are_rows, is_array, under
 from spanmask.detect.leaves import with_cut_tail
 from spanmask.detect.readings import Reading
-from spanmask.detect.siblings import Siblings, owner, siblings_matter, tool_among
+from spanmask.detect.siblings import Columns, Siblings, owner, siblings_matter, tool_among
 from spanmask.detect.slots import DROP, Slot, container, note_harmless
 from spanmask.detect.words import key_may_name_someone
 from spanmask.formats.document import Member
 from spanmask.formats.limits import MAX_TEXT_CHARACTERS
-from spanmask.nesting.codecs import BETWEEN_LITERALS
+from spanmask.nesting.codecs import BETWEEN_LITERALS, VERBATIM
 from spanmask.nesting.literals import CLASS_KEY, read_literal
 from spanmask.nesting.positions import TooDeepError
 from spanmask.policy.places import Guess, Places
 
 # Given a scalar, its place and its depth. None if it can hold nothing.
 ReadValue: TypeAlias = Callable[[Any, int, int], Reading | None]
+# What a column suggests for a member in it, by the member's `id`.
+Headed: TypeAlias = dict[int, tuple[Guess, ...]]
 
 _MAX_REMEMBERED_KEYS = 10_000
 _is_plain_key = re.compile(r"[\w$.:/-]{0,100}").fullmatch
-is_chunk_key = re.compile(r"(?i)(?:chunks?|deltas?|^token|^tokens)(?:\.\d+(?:\..*)?)?\Z").search
+is_chunk_key = re.compile(
+    r"(?i)(?:chunks?|deltas?|^tokens?|logprobs\.\w+\.\d+\.token)(?:\.\d+(?:\..*)?)?\Z"
+).search
 
 
 class _Key(NamedTuple):
@@ -47,41 +51,54 @@ class Walker:
         self._keys_remembered = 0
         self.chunks_met = 0  # grows whenever a key is met that is named like part of a stream
 
-    def slots(self, members: list[Member], place: int, depth: int, read: ReadValue) -> list[Slot]:
+    def slots(
+        self, members: list[Member], place: int, depth: int, read: ReadValue, headed: Headed | None = None
+    ) -> list[Slot]:
         """The keys and values in which something is, or may yet be, found. A span's own have depth 0."""
         slots: list[Slot] = []
-        self._walk(members, place, (), depth, read, slots)
+        self._walk(members, place, (), depth, read, headed, slots)
         return slots
 
     def _walk(
-        self, members: list[Member], place: int, path: Path, depth: int, read: ReadValue, slots: list[Slot]
+        self,
+        members: list[Member],
+        place: int,
+        path: Path,
+        depth: int,
+        read: ReadValue,
+        headed: Headed | None,
+        slots: list[Slot],
     ) -> None:
         places = self.places
         if places.tools and (tool := tool_among(members, places)):
             place = places.with_tool(place, tool)
         keys = self._keys[place]
         siblings: Siblings | None = None
-        for index, (key, value, handle) in enumerate(members):
+        for index, member in enumerate(members):
+            key, value, handle = member
             entry = keys.get(key) or self._key(place, key)
             child, label, key_reading, is_entered, harmless, needs_siblings, is_chunk, _ = entry
-            read_member = read
+            read_member, headed_inside = read, headed
             if is_chunk:
                 self.chunks_met += 1
-            if needs_siblings and (key or len(members) == 2):
+            needs_siblings = needs_siblings and (key is not None or len(members) == 2)
+            if needs_siblings or (type(value) is list and are_rows(value)):
                 siblings = siblings or Siblings(members, place, places, self._owner)
-                child, harmless = siblings.place_of(index, child), set()
-                is_entered = places.all[child].is_entered
-                if is_entered and (columns := siblings.bound_columns(index)):
+                if needs_siblings:
+                    child, harmless = siblings.place_of(index, child), set()
+                    is_entered = places.all[child].is_entered
+                # An allowlist drops whole rows: with only some cells gone, the others would change columns.
+                if places.all[child].action != "drop":
                     if type(value) is list:
-                        value = headed(value, columns)
-                    else:
+                        headed_inside = siblings.headed(index, value) or headed
+                    elif columns := siblings.columns_of(index):
                         read_member = functools.partial(self._written_out, columns, read)
+            if headed and (guesses := headed.get(id(member))):
+                child, harmless = places.with_guesses(child, guesses + places.all[child].guesses[:2]), set()
             if type(value) is list:
                 if is_entered:
-                    if value and value[0][0] is None and are_rows(value) and not places.all[child].guesses:
-                        siblings = siblings or Siblings(members, place, places, self._owner)
-                        value = siblings.with_headings(value)
-                    self._walk(value, child, path + label, depth and depth + 1, read, slots)
+                    inside = depth + 1 if depth else 0
+                    self._walk(value, child, path + label, inside, read, headed_inside, slots)
                 elif handle is not None:
                     slots.append((DROP, handle, path + label, members))
                     continue
@@ -92,24 +109,23 @@ class Walker:
                 if reading is DROP:
                     slots.append((DROP, handle, path + label, members))
                     continue
-                if depth and handle.cut and reading and reading.is_prose:
-                    reading = with_cut_tail(reading)
-                if reading and (reading.own or reading.parts or reading.is_searched):
-                    slots.append((reading, handle, path + label, None))
+                if reading:
+                    is_cut = depth and handle.cut and reading.is_prose
+                    slots.append((with_cut_tail(reading) if is_cut else reading, handle, path + label, None))
                 elif type(value) is str:
                     note_harmless(harmless, value)
-            # A heading is examined where it is written.
-            if key_reading and handle is not None and (not depth or handle.match) and type(key) is str:
+            if key_reading and handle is not None and (not depth or handle.match):
                 slots.append((key_reading, handle, path + label, members))
 
     def _written_out(
-        self, columns: dict[int, str], read: ReadValue, text: str, place: int, depth: int
+        self, columns: Columns, read: ReadValue, text: str, place: int, depth: int
     ) -> Reading | None:
         """Bound parameters as the text of a tuple. Not cached, as no place records the statement."""
         with contextlib.suppress(TooDeepError):
             members, end = read_literal(text, 0) if len(text) <= MAX_TEXT_CHARACTERS else ([], 0)
-            if end == len(text) and is_array(values := members[0][1]):
-                return container(text, self.slots(headed(values, columns), place, depth + 1, read))
+            values = members[0][1] if end == len(text) else None
+            if is_array(values) and not any(type(v) is str and at.codec is VERBATIM for _, v, at in values):
+                return container(text, self.slots(values, place, depth + 1, read, under(values, columns)))
         return read(text, place, depth)
 
     def _owner(self, place: int, key: str) -> Guess | None:

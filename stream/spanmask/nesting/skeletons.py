@@ -38,7 +38,7 @@ def open_skeleton(skeleton: str) -> list[Member] | None:
         json.loads(skeleton)
     except (ValueError, RecursionError):
         return None
-    return None if "\\" in skeleton else open_literal(skeleton)
+    return None if "\\" in skeleton or "-0" in skeleton else open_literal(skeleton)
 
 
 def scalar_at(text: str, start: int, end: int) -> tuple[str | int | float, int, int, Codec]:

@@ -1,0 +1,86 @@
+"""Values in text whose name stands elsewhere: in a table's heading, an XML tag or an SQL statement."""
+
+import re
+from collections.abc import Iterator
+
+from spanmask.detect.text_tables import Cell, Named, cells_in_tables
+from spanmask.nesting.sql import bound_columns
+from spanmask.policy.places import Guess
+
+_ELEMENT = re.compile(
+    r'<(?:\w{1,20}:)?([A-Za-z][\w-]{0,60})(?: name="([^"]{1,60})")?(?: [^<>]{0,200})?>([^<>]{1,500})</'
+)
+_HTML_PART = re.compile(r"(?i)<(table|tr|t[hd])\b[^<>]{0,500}+>([^<]{0,500}+)")
+
+_INSERT = re.compile(r"(?i)\(([\w\s,\"`\[\].]{1,2000}+)\)\s*+values\s*+(?=\()")
+_SQL_VALUE = re.compile(
+    r"\s*+,?\s*+(\()?\s*+(?:[NE]?'((?:[^']|'')*+)'|((?:[^(),']|\([^()]*+\))++))\s*+(?:::\w+)?[,)]"
+)
+_COMPARISON = re.compile(r" (?:I?LIKE |i?like |<> ?|!= ?|IN ?\(|in ?\()\s*+(?=')")
+_compared_backwards = re.compile(r"""(?i:ton )?[)"`\]]{0,2}(\w++)""").match
+_LISTED_STRING = re.compile(r"'%?((?:[^'%]|''|%(?!')){1,500}+)%?'(\s*+,\s*+)?")
+_LOGGED_PARAMETER = re.compile(r"\$(\d{1,4}) = '((?:[^']|''){1,500}+)'")
+_VIOLATED_KEY = re.compile(r"Key \(([^=\n]{1,200})\)=\(([^\n]{1,500}?)\)(?= |\.|$)")
+
+
+def cells_in(text: str, named: Named) -> list[Cell]:
+    cells: list[Cell] = []
+    if "</" in text:
+        cells += ((named(element[2] or element[1]), *element.span(3)) for element in _ELEMENT.finditer(text))
+        cells += _html(text, named)
+    if "VALUES" in text or "values" in text:
+        cells += _inserts(text, named)
+    if "'" in text:
+        cells += _comparisons(text, named)
+    if "$1 = '" in text or "Key (" in text:
+        cells += _postgres_details(text, named)
+    return cells + cells_in_tables(text, named) if "|" in text or "\n" in text else cells
+
+
+def _html(text: str, named: Named) -> Iterator[Cell]:
+    columns: list[tuple[Guess, ...]] = []
+    row = column = 0
+    for part in _HTML_PART.finditer(text):
+        if (tag := part[1].lower()) == "table":
+            columns, row = [], 0
+        elif tag == "tr":
+            row, column = row + 1, 0
+        elif row == 1:
+            columns.append(named(part[2]) if tag == "th" else ())
+        elif (column := column + 1) <= len(columns) and tag == "td":
+            yield columns[column - 1], *part.span(2)
+
+
+def _inserts(text: str, named: Named) -> Iterator[Cell]:
+    at = 0
+    while insert := _INSERT.search(text, at):
+        columns = [named(name.strip(' \n"`[]')) for name in insert[1].split(",")]
+        at, column = insert.end(), 0
+        while (value := _SQL_VALUE.match(text, at)) and (value[1] or text[at - 1] == ","):
+            column = 0 if value[1] else column + 1
+            at = value.end()
+            if column < len(columns):
+                yield columns[column], *value.span(value.lastindex or 0)
+
+
+def _comparisons(text: str, named: Named) -> Iterator[Cell]:
+    for comparison in _COMPARISON.finditer(text):
+        start, at = comparison.span()
+        column = _compared_backwards(text[max(0, start - 60) : start][::-1])
+        while column and (value := _LISTED_STRING.match(text, at)):
+            yield named(column[1][::-1]), *value.span(1)
+            at, column = value.end(), column if value[2] else None
+
+
+def _postgres_details(text: str, named: Named) -> Iterator[Cell]:
+    statement, columns = 0, {}
+    for parameter in _LOGGED_PARAMETER.finditer(text):
+        if parameter[1] == "1":
+            columns = bound_columns(text[statement : parameter.start()])
+        statement = parameter.end()
+        yield named(columns.get(int(parameter[1]) - 1, "")), *parameter.span(2)
+    for key in _VIOLATED_KEY.finditer(text):
+        names, at = key[1].split(", "), key.start(2)
+        for name, value in zip(names, key[2].split(", ", len(names) - 1), strict=False):
+            yield named(name.partition("::")[0]), at, at + len(value)
+            at += len(value) + 2
