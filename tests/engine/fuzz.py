@@ -13,6 +13,8 @@ with atheris.instrument_imports(include=["spanmask"]):
     from tests.engine.test_nesting import NESTED
     from tests.engine.test_patterns import FOUND
     from tests.engine.test_properties import shape
+    from tests.engine.test_tables import OBJECTS as ROWS
+    from tests.engine.test_tables import TEXTS
 
 from spanmask.policy.loading import load_policy
 
@@ -33,7 +35,7 @@ def check(data):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as corpus:
-        for number, template in enumerate([*NESTED, *OBJECTS, *FOUND]):
+        for number, template in enumerate([*NESTED, *OBJECTS, *FOUND, *ROWS, *TEXTS]):
             Path(corpus, f"{number}").write_text(marked(template)[0])
             Path(corpus, f"{number}.json").write_text(json.dumps([marked(template)[0]]))
         atheris.Setup([*sys.argv, corpus, "-timeout=5", f"-artifact_prefix={tempfile.gettempdir()}/"], check)
