@@ -58,6 +58,10 @@ TEXTS = [
     "-[ RECORD 1 ]--\ncity | «address:Ely»\nplan | gold\n",
     "| Column | Type |\n|---|---|\n| password | varchar(255) |",
     "id,city\n1,«address:Ely»\nAnd then:\naccount_id,n\n«account:71»,2\n",
+    "INSERT INTO c (note, city, pin) VALUES ('it\\'s', '«address:Ely»', '«secret:x9Tq()»')",
+    "password = '«secret:lanternx()»'",
+    "-[ RECORD 1 ]--\ncity | «address:Bath»\n\nid,city\n1,«address:Ely»\n",
+    "               0     1\nfirst_name    «person:Xq»    «person:Ab»\nplan        gold   tin\n",
     "Thanks for your phone  call\nIt was good to hear from you.  Bye\n",
 ]
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from spanmask.detect.text_tables import Cell, Named, cells_in_tables
-from spanmask.nesting.sql import bound_columns
+from spanmask.nesting.sql import STRING_CHARACTER, bound_columns
 from spanmask.policy.places import Guess
 
 _ELEMENT = re.compile(
@@ -14,12 +14,12 @@ _HTML_PART = re.compile(r"(?i)<(table|tr|t[hd])\b[^<>]{0,500}+>([^<]{0,500}+)")
 
 _INSERT = re.compile(r"(?i)\(([\w\s,\"`\[\].]{1,2000}+)\)\s*+values\s*+(?=\()")
 _SQL_VALUE = re.compile(
-    r"\s*+,?\s*+(\()?\s*+(?:[NE]?'((?:[^']|'')*+)'|((?:[^(),']|\([^()]*+\))++))\s*+(?:::\w+)?[,)]"
+    rf"\s*+,?\s*+(\()?\s*+(?:[NE]?'({STRING_CHARACTER}*+)'|((?:[^(),']|\([^()]*+\))++))\s*+(?:::\w+)?[,)]"
 )
 _COMPARISON = re.compile(r" (?:I?LIKE |i?like |<> ?|!= ?|IN ?\(|in ?\()\s*+(?=')")
 _compared_backwards = re.compile(r"""(?i:ton )?[)"`\]]{0,2}(\w++)""").match
-_LISTED_STRING = re.compile(r"'%?((?:[^'%]|''|%(?!')){1,500}+)%?'(\s*+,\s*+)?")
-_LOGGED_PARAMETER = re.compile(r"\$(\d{1,4}) = '((?:[^']|''){1,500}+)'")
+_LISTED_STRING = re.compile(rf"'%?((?:(?!%'){STRING_CHARACTER}){{1,500}}+)%?'(\s*+,\s*+)?")
+_LOGGED_PARAMETER = re.compile(rf"\$(\d{{1,4}}) = '({STRING_CHARACTER}{{1,500}}+)'")
 _VIOLATED_KEY = re.compile(r"Key \(([^=\n]{1,200})\)=\(([^\n]{1,500}?)\)(?= |\.|$)")
 
 

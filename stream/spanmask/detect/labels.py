@@ -39,8 +39,9 @@ _UNQUOTED = {
 }
 _is_call_or_look_up = re.compile(r"[a-z_][a-z_.]{0,80}+[(\[]").match
 _NEXT_SETTING = re.compile(r"[;&][A-Za-z][\w ]{0,30}=")
-_stands_for_a_value = re.compile(
-    r"\?|\$\d+|%s|%\(\w+\)s|[:@]\w+|\$?\{\{?\w*\}?\}?|\*+|DEFAULT|CURRENT_[A-Z]+|\w+\(\)|(?i:\w*char)\(\d+\)"
+_is_bound_parameter = re.compile(r"\?|\$\d+|%s|%\(\w+\)s|[:@]\w+|\$?\{\{?\w*\}?\}?|\*+").fullmatch
+_is_bare_sql = re.compile(
+    r"""(?<!["'`])(?:DEFAULT|CURRENT_[A-Z]+|[A-Za-z_]+\(\)|(?i:\w*char)\(\d+\))"""
 ).fullmatch
 # Without padding, or the decimals that a data frame gives a column of integers.
 _CELL_VALUE = re.compile(r"(?s)[ *]*+(?:(\d++)\.0|(.*[^ *]))[ *]*+")
@@ -75,7 +76,8 @@ class Labels:
     ) -> Finding | None:
         value = text[start:end].replace("''", "'")
         if (
-            _stands_for_a_value(value)
+            _is_bound_parameter(value)
+            or _is_bare_sql(text, start, end)
             or not value.strip("-:")
             or not (guess := first_that_fits(guesses, value))
         ):

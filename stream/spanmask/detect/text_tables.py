@@ -17,6 +17,7 @@ _ODD_LINES = 2  # in a row, before a table counts as ended
 _BOX_SIDE = re.compile("[│┃┆║]")
 _RULES = re.compile(r"(?:[-+=|: \u2500-\u257f]{3,}+\r?\n)*+")
 _SIDEWAYS_ROW = re.compile(r"(?m)^\|([^|\n]{1,40}+)\|([^|\n]{1,200}+)\|[ \r]*+$(?!\n\|[ :]*-)")
+_RECORD = re.compile(r"(?m)^-\[ RECORD .*+(?:\n[^|\n]*+\|.*+)*+")
 _EXPANDED_ROW = re.compile(r"(?m)^([^|\n]{1,60}+)\| ([^\r\n]{1,500}+)")
 
 _NAME = r"""[\w *"'`.#()$%/:?-]"""
@@ -36,9 +37,12 @@ _WORD = re.compile(r"\S++")
 
 def cells_in_tables(text: str, named: Named) -> list[Cell]:
     text = text if text.isascii() else _BOX_SIDE.sub("|", text)
-    if "-[ RECORD " in text:  # psql's expanded display
-        return [(named(row[1]), *row.span(2)) for row in _EXPANDED_ROW.finditer(text)]
-    cells = list(_sideways(text, named)) if "|" in text else []
+    cells: list[Cell] = []
+    if "-[ RECORD " in text:  # psql's expanded display, whose rows must not be taken for headers
+        rows = [row for at in _RECORD.finditer(text) for row in _EXPANDED_ROW.finditer(text, *at.span())]
+        cells += ((named(row[1]), *row.span(2)) for row in rows)
+        text = _RECORD.sub(lambda record: "\n" * len(record[0]), text)
+    cells += _sideways(text, named) if "|" in text else ()
     cells += _delimited(text, named)
     if "  " in text:
         at = 0
@@ -108,7 +112,11 @@ def _aligned(text: str, at: int, end: int, named: Named) -> Iterator[Cell]:
         names, at, index = header[0], header.end(), ""
         while line := _LINE.match(text, at := _past_rules(text, at), end):
             if row := _flush_right(names, line[0]) or _in_chunks(names, line[0]):
-                yield from ((named(name or index), line.start() + s, line.start() + e) for name, s, e in row)
+                # In a transposed frame, the index holds the names.
+                sideways = () if row[0][0] else named(line[0][: row[0][2]])
+                for name, start, stop in row:
+                    guesses = (named(name) or sideways) if name else named(index)
+                    yield guesses, line.start() + start, line.start() + stop
             elif at == header.end() and names[0] == " " and line[0].rstrip().isidentifier():
                 index = line[0]
             else:

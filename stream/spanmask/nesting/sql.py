@@ -2,11 +2,15 @@
 
 import re
 
+# Of a string. A quote inside a word ends nothing: it had a backslash, which may have been undone by now.
+STRING_CHARACTER = r"(?:[^']|''|(?<=[\w\\])'(?=\w))"
+
 _LONGEST_STATEMENT = 20_000
 _VERB = re.compile(r"(?i)\b(?:(?:insert|replace)\s+(?:\w+\s+){0,2}into|update|select|delete\s+from)\s")
 _CLAUSE = re.compile(r"(?i)\b(?:where|values|set)\b")
 _TOKEN = re.compile(
-    r"""'[^']*+' | --[^\n]*+ | /\*(?:[^*]|\*(?!/))*+ | ::\w++
+    f"'{STRING_CHARACTER}*+' |"
+    r""" --[^\n]*+ | /\*(?:[^*]|\*(?!/))*+ | ::\w++
     | (?<!\w)(?P<mark>\?(?!\d) | %s\b | (?:[?$:]|@p)(?P<number>\d{1,5})\b)
     | (?P<values>\bvalues\b)
     | \b(?:i?like|in|not|is|between|and)\b | \w++(?=\()  # these stand between a column and its value
