@@ -1,6 +1,5 @@
 """Every command, format and the SDK, on generated traffic."""
 
-import json
 import statistics
 import subprocess
 import time
@@ -16,8 +15,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 
 from benchmarks.engine_alone import engine_seconds
 from benchmarks.measuring import KEY, SPANMASK, call_seconds, command_seconds, table
-from benchmarks.workloads import generated, tool_spans
-from spanmask.formats import DECODERS
+from benchmarks.workloads import AVRO_SCHEMA, as_avro, generated, tool_spans
 from spanmask.pseudonyms.keys import Key
 from spanmask.pseudonyms.kinds import BUILT_IN_KINDS
 from spanmask.sdk import Masker, MaskingSpanProcessor
@@ -31,7 +29,6 @@ TOOL_FIELDS = {
     "phone": "phone",
     "billing_address": "address",
 }
-SPAN_SCHEMA = next(Path(__file__).parents[1].glob("schemas/span*.avsc"))
 
 
 def run(folder: Path) -> None:
@@ -63,17 +60,8 @@ def _write(folder: Path, conversations: int) -> dict[str, Path]:
         )
     files["Avro"] = folder / "spans.avro"
     with files["Avro"].open("wb") as container:
-        schema = json.loads(SPAN_SCHEMA.read_bytes())
-        fastavro.writer(container, schema, map(_as_avro, generated(conversations, "otlp-proto")))
+        fastavro.writer(container, AVRO_SCHEMA, map(as_avro, generated(conversations, "otlp-proto")))
     return files
-
-
-def _as_avro(record: bytes) -> dict[str, Any]:
-    resource, span = DECODERS["otlp-proto"](record).items
-    times = {"start_time_unix_nano": span.start_nanos, "end_time_unix_nano": span.handle.end_time_unix_nano}
-    scalars = ({k: v for k, v in item.attributes.items() if type(v) is not list} for item in (span, resource))
-    ids = {"trace_id": span.trace_id, "span_id": span.span_id, "name": span.handle.name}
-    return ids | times | {"attributes": next(scalars), "resource": {"attributes": next(scalars)}}
 
 
 def _commands(folder: Path) -> Iterator[tuple[object, ...]]:

@@ -151,6 +151,11 @@ def run(given: list[Workload], folder: Path, ratios: dict[str, float]) -> None:
         table("Kafka to Kafka, recogniser off (CPU µs a span)", header, rows)
         header = ("work", "recogniser", "stage", "engine alone", "stage over engine")
         table("The stage against the engine (CPU µs a span)", header, _over_engine(bench, loads, first))
+        table(
+            "The stage by format, default policy",
+            ("format", "spans a record", "CPU µs a span"),
+            _formats(bench),
+        )
         header = ("instances", "workers each", "spans/s", "CPU µs a span", "MB, one instance")
         rates: list[float] = []
         table("Kafka to Kafka, default policy", header, _throughput(bench, singles, first, rates))
@@ -186,6 +191,17 @@ def _over_engine(bench: Bench, loads: dict[str, Any], first: bytes) -> Iterator[
         ]
         stage, alone = (1e6 * statistics.median(seconds) / spans for seconds in zip(*pairs, strict=True))
         yield name, "on" if recognises else "off", stage, alone, f"{stage / alone - 1:+.0%}"
+
+
+def _formats(bench: Bench) -> Iterator[tuple[object, ...]]:
+    spans = len(generated(CONVERSATIONS, "json"))
+    for encoding, batch in (("otlp-json", 1), ("otlp-json", 450), ("json", 1), ("avro", 1)):
+        records, first = generated(CONVERSATIONS, encoding, batch), generated(1, encoding, seed=9)[0]
+        yield (
+            encoding,
+            batch,
+            1e6 * bench.drain(bench.stage(encoding=encoding), records, first).cpu_seconds / spans,
+        )
 
 
 def _throughput(

@@ -1,6 +1,7 @@
 """What the benchmarks mask."""
 
 import base64
+import io
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,12 +10,16 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
+import fastavro
 from google.protobuf import json_format
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
 from spanmask import traffic
 from spanmask.formats import DECODERS
+from spanmask.formats.avro import SPAN_SCHEMA
 from spanmask.traffic.people import invent_customer
+
+AVRO_SCHEMA = fastavro.parse_schema(json.loads(SPAN_SCHEMA.read_bytes()))
 
 
 @dataclass
@@ -39,8 +44,23 @@ def _ids_in_base64(message: dict[str, Any]) -> dict[str, Any]:
 
 
 def generated(conversations: int, encoding: str, batch: int | None = 1, seed: int = 1) -> list[bytes]:
+    if encoding == "avro":
+        return [_bare_avro(record) for record in generated(conversations, "otlp-proto", 1, seed)]
     chats = islice(traffic.conversations(seed), conversations)
     return [record.value for record in traffic.records(chats, encoding, batch)]
+
+
+def as_avro(record: bytes) -> dict[str, Any]:
+    resource, span = DECODERS["otlp-proto"](record).items
+    times = {"start_time_unix_nano": span.start_nanos, "end_time_unix_nano": span.handle.end_time_unix_nano}
+    scalars = ({k: v for k, v in item.attributes.items() if type(v) is not list} for item in (span, resource))
+    ids = {"trace_id": span.trace_id, "span_id": span.span_id, "name": span.handle.name}
+    return ids | times | {"attributes": next(scalars), "resource": {"attributes": next(scalars)}}
+
+
+def _bare_avro(record: bytes) -> bytes:
+    fastavro.schemaless_writer(written := io.BytesIO(), AVRO_SCHEMA, as_avro(record))
+    return written.getvalue()
 
 
 def interleaved(conversations: int, at_once: int) -> list[bytes]:
