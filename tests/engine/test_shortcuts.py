@@ -106,3 +106,8 @@ def test_a_known_shape_and_a_longer_history_are_not_opened_again(mask):
 def test_what_only_looks_like_json_without_its_values_gets_no_layout(agree, text):
     for number in range(4471902, 4471906):
         agree(text % number)
+
+
+def test_a_layout_does_not_decide_what_depends_on_a_numbers_type(agree):
+    for value in (1, 2, 3, 1.5):
+        agree(json.dumps({"logprob": -1, "bytes": value}))

@@ -3,22 +3,20 @@
 import re
 from collections.abc import Iterator
 
-from spanmask.detect.text_tables import Cell, Named, cells_in_tables
-from spanmask.nesting.sql import STRING_CHARACTER, bound_columns
+from spanmask.detect.tables import cells_in_tables
+from spanmask.detect.tables.lines import Cell, Named
+from spanmask.nesting.sql import STRING_CHARACTER, bound_columns, inserted_values
 from spanmask.policy.places import Guess
 
 _ELEMENT = re.compile(
     r'<(?:\w{1,20}:)?([A-Za-z][\w-]{0,60})(?: name="([^"]{1,60})")?(?: [^<>]{0,200})?>([^<>]{1,500})</'
 )
-_HTML_PART = re.compile(r"(?i)<(table|tr|t[hd])\b[^<>]{0,500}+>([^<]{0,500}+)")
+_INLINE_TAGS = r"(?:\s*+<(?:a|b|i|p|em|strong|span|code|div)\b[^<>]{0,500}+>){0,4}+"
+_HTML_PART = re.compile(rf"(?i)<(table|tr|t[hd])\b[^<>]{{0,500}}+>{_INLINE_TAGS}([^<]{{0,500}}+)")
 
-_INSERT = re.compile(r"(?i)\(([\w\s,\"`\[\].]{1,2000}+)\)\s*+values\s*+(?=\()")
-_SQL_VALUE = re.compile(
-    rf"\s*+,?\s*+(\()?\s*+(?:[NE]?'({STRING_CHARACTER}*+)'|((?:[^(),']|\([^()]*+\))++))\s*+(?:::\w+)?[,)]"
-)
-_COMPARISON = re.compile(r" (?:I?LIKE |i?like |<> ?|!= ?|IN ?\(|in ?\()\s*+(?=')")
+_COMPARISON = re.compile(r"[ \n](?i:i?like |<>|!=|in ?\()\s*+(?=N?')")
 _compared_backwards = re.compile(r"""(?i:ton )?[)"`\]]{0,2}(\w++)""").match
-_LISTED_STRING = re.compile(rf"'%?((?:(?!%'){STRING_CHARACTER}){{1,500}}+)%?'(\s*+,\s*+)?")
+_LISTED_STRING = re.compile(rf"N?'%?((?:(?!%'){STRING_CHARACTER}){{1,500}}+)%?'(\s*+,\s*+)?")
 _LOGGED_PARAMETER = re.compile(rf"\$(\d{{1,4}}) = '({STRING_CHARACTER}{{1,500}}+)'")
 _VIOLATED_KEY = re.compile(r"Key \(([^=\n]{1,200})\)=\(([^\n]{1,500}?)\)(?= |\.|$)")
 
@@ -28,8 +26,8 @@ def cells_in(text: str, named: Named) -> list[Cell]:
     if "</" in text:
         cells += ((named(element[2] or element[1]), *element.span(3)) for element in _ELEMENT.finditer(text))
         cells += _html(text, named)
-    if "VALUES" in text or "values" in text:
-        cells += _inserts(text, named)
+    if "ALUES" in text or "alues" in text:
+        cells += ((named(column), start, end) for column, start, end in inserted_values(text))
     if "'" in text:
         cells += _comparisons(text, named)
     if "$1 = '" in text or "Key (" in text:
@@ -38,29 +36,22 @@ def cells_in(text: str, named: Named) -> list[Cell]:
 
 
 def _html(text: str, named: Named) -> Iterator[Cell]:
+    """A heading names the cells below it, or the one beside it."""
     columns: list[tuple[Guess, ...]] = []
+    beside: tuple[Guess, ...] = ()
     row = column = 0
     for part in _HTML_PART.finditer(text):
         if (tag := part[1].lower()) == "table":
             columns, row = [], 0
         elif tag == "tr":
             row, column = row + 1, 0
-        elif row == 1:
-            columns.append(named(part[2]) if tag == "th" else ())
-        elif (column := column + 1) <= len(columns) and tag == "td":
-            yield columns[column - 1], *part.span(2)
-
-
-def _inserts(text: str, named: Named) -> Iterator[Cell]:
-    at = 0
-    while insert := _INSERT.search(text, at):
-        columns = [named(name.strip(' \n"`[]')) for name in insert[1].split(",")]
-        at, column = insert.end(), 0
-        while (value := _SQL_VALUE.match(text, at)) and (value[1] or text[at - 1] == ","):
-            column = 0 if value[1] else column + 1
-            at = value.end()
-            if column < len(columns):
-                yield columns[column], *value.span(value.lastindex or 0)
+        else:
+            if tag == "td":
+                yield (columns[column] if column < len(columns) else ()) or beside, *part.span(2)
+            if row == 1:
+                columns.append(named(part[2]) if tag == "th" else ())
+            column += 1
+        beside = named(part[2]) if tag == "th" else ()
 
 
 def _comparisons(text: str, named: Named) -> Iterator[Cell]:

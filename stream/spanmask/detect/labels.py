@@ -8,7 +8,7 @@ from spanmask.detect.cells import cells_in
 from spanmask.detect.fields import first_that_fits, is_unusual, past_scheme
 from spanmask.detect.findings import Finding, Rank, Value
 from spanmask.detect.patterns import DATE, POSTCODE
-from spanmask.detect.text_tables import Cell
+from spanmask.detect.tables.lines import Cell
 from spanmask.formats.document import Member
 from spanmask.nesting.codecs import BETWEEN_LITERALS
 from spanmask.nesting.folding import folded_regex
@@ -37,7 +37,7 @@ _UNQUOTED = {
         "": r"""[^\s"'`,;&<>()\[\]{}]*[^\s"'`,;&<>()\[\]{}.:!?]""",
     }.items()
 }
-_is_call_or_look_up = re.compile(r"[a-z_][a-z_.]{0,80}+[(\[]").match
+_is_call_or_look_up = re.compile(r"[a-z_][a-z_.]{0,80}+[(\[]|[A-Z]{2,12}+\((?:\?|\$\d|%s|[:@]\w++)[):]").match
 _NEXT_SETTING = re.compile(r"[;&][A-Za-z][\w ]{0,30}=")
 _is_bound_parameter = re.compile(r"\?|\$\d+|%s|%\(\w+\)s|[:@]\w+|\$?\{\{?\w*\}?\}?|\*+").fullmatch
 _is_bare_sql = re.compile(
@@ -78,7 +78,7 @@ class Labels:
         if (
             _is_bound_parameter(value)
             or _is_bare_sql(text, start, end)
-            or not value.strip("-:")
+            or not value.strip("-:.…")
             or not (guess := first_that_fits(guesses, value))
         ):
             return None

@@ -3,15 +3,13 @@
 import re
 from collections.abc import Callable
 from functools import cached_property
-from typing import TypeAlias
 
 from spanmask.detect import headings
+from spanmask.detect.headings import Suggested
 from spanmask.formats.document import Member
 from spanmask.nesting.sql import bound_columns
 from spanmask.policy.names import words_of
 from spanmask.policy.places import Guess, Place, Places
-
-Columns: TypeAlias = dict[int, tuple[Guess, ...]]
 
 _ONLY_PEOPLE_HAVE = frozenset({"email", "phone", "dob", "national_id", "iban", "card"})
 _ONLY_THINGS_HAVE = frozenset({"sku", "productid", "itemid", "parameters", "arguments", "inputschema"})
@@ -70,33 +68,39 @@ class Siblings:
         has_tokens = is_array or (value is not None and key.lower().startswith("token"))
         return "." in key or (has_tokens and self._are_probabilities)
 
-    def columns_of(self, index: int) -> Columns:
+    def columns_of(self, index: int) -> Suggested:
         """If the member holds a statement's parameters or a table's rows: what each position suggests."""
         key, value, _ = self._members[index]
-        is_sequence = headings.is_array(value) or (type(value) is str and value.startswith(("(", "[")))
-        if is_sequence and key and _holds_parameters(key):
-            near = (
-                self._members[max(0, index - _NEARBY) : index][::-1] + self._members[index : index + _NEARBY]
-            )
-            if bound := _first_statement(near) or self._statement:
-                return self._suggested(bound)
+        if bound := self._bound(index):
+            return self._suggested(bound)
         if headings.are_rows(value) or (key == "row" and headings.is_array(value)):
             for listing, columns in self._listed.get(headings.width(value), ()):
                 if listing is not value:
                     return columns
         return {}
 
-    def headed(self, index: int, array: list[Member]) -> dict[int, tuple[Guess, ...]]:
+    def headed(self, index: int, array: list[Member]) -> Suggested:
         """What is suggested for each value in the member's array, by the value's `id`."""
+        if bound := self._bound(index):
+            return headings.of_parameters(array, self._suggested(bound))
         if columns := self.columns_of(index):
             return headings.under(array, columns)
         if not headings.are_rows(array):
             return {}
-        return headings.under(
-            array[1:], self._suggested(dict(enumerate(headings.header(array, self._places))))
-        )
+        rows = headings.without_title(array)
+        if names := headings.header(rows, self._places):
+            return headings.under(rows[1:], self._suggested(dict(enumerate(names))))
+        return headings.in_pairs(rows, self._places)
 
-    def _suggested(self, names: dict[int, str]) -> Columns:
+    def _bound(self, index: int) -> dict[int, str]:
+        key, value, _ = self._members[index]
+        is_sequence = headings.is_array(value) or (type(value) is str and value.startswith(("(", "[")))
+        if not (is_sequence and key and _holds_parameters(key)):
+            return {}
+        near = self._members[max(0, index - _NEARBY) : index][::-1] + self._members[index : index + _NEARBY]
+        return _first_statement(near) or self._statement
+
+    def _suggested(self, names: dict[int, str]) -> Suggested:
         """A name that is inferred can only be a reason to mask, never to keep."""
         columns = {index: self._places.named(name) for index, name in names.items()}
         if any(map(_is_of_a_person, columns.values())):
@@ -104,9 +108,9 @@ class Siblings:
         return columns
 
     @cached_property
-    def _listed(self) -> dict[int, list[tuple[list[Member], Columns]]]:
+    def _listed(self) -> dict[int, list[tuple[list[Member], Suggested]]]:
         """By their length: the arrays that list columns, and their suggestions. Those with any come first."""
-        listed: dict[int, list[tuple[list[Member], Columns]]] = {}
+        listed: dict[int, list[tuple[list[Member], Suggested]]] = {}
         for listing, names in headings.column_lists(self._members):
             listed.setdefault(len(names), []).append((listing, self._suggested(dict(enumerate(names)))))
         return {width: sorted(found, key=lambda f: not any(f[1].values())) for width, found in listed.items()}
@@ -174,6 +178,8 @@ def values_matter(members: list[Member], places: Places) -> bool:
     for key, value, _ in members:
         is_object = type(value) is list and not headings.is_array(value)
         if key and (key.lower() == "value" or ((key == "row" or _holds_parameters(key)) and not is_object)):
+            return True
+        if key and type(value) is int and _repeats_a_token(key):
             return True
         if key and places.tools and (key in _TOOL_KEYS or key.endswith(".arguments")):
             return True

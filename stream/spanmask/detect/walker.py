@@ -8,10 +8,10 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 from spanmask.detect.findings import Path
-from spanmask.detect.headings import are_rows, is_array, under
+from spanmask.detect.headings import Suggested, are_rows, is_array, of_parameters
 from spanmask.detect.leaves import with_cut_tail
 from spanmask.detect.readings import Reading
-from spanmask.detect.siblings import Columns, Siblings, owner, siblings_matter, tool_among
+from spanmask.detect.siblings import Siblings, owner, siblings_matter, tool_among
 from spanmask.detect.slots import DROP, Slot, container, note_harmless
 from spanmask.detect.words import key_may_name_someone
 from spanmask.formats.document import Member
@@ -23,8 +23,6 @@ from spanmask.policy.places import Guess, Places
 
 # Given a scalar, its place and its depth. None if it can hold nothing.
 ReadValue: TypeAlias = Callable[[Any, int, int], Reading | None]
-# What a column suggests for a member in it, by the member's `id`.
-Headed: TypeAlias = dict[int, tuple[Guess, ...]]
 
 _MAX_REMEMBERED_KEYS = 10_000
 _is_plain_key = re.compile(r"[\w$.:/-]{0,100}").fullmatch
@@ -52,7 +50,7 @@ class Walker:
         self.chunks_met = 0  # grows whenever a key is met that is named like part of a stream
 
     def slots(
-        self, members: list[Member], place: int, depth: int, read: ReadValue, headed: Headed | None = None
+        self, members: list[Member], place: int, depth: int, read: ReadValue, headed: Suggested | None = None
     ) -> list[Slot]:
         """The keys and values in which something is, or may yet be, found. A span's own have depth 0."""
         slots: list[Slot] = []
@@ -66,7 +64,7 @@ class Walker:
         path: Path,
         depth: int,
         read: ReadValue,
-        headed: Headed | None,
+        headed: Suggested | None,
         slots: list[Slot],
     ) -> None:
         places = self.places
@@ -118,14 +116,15 @@ class Walker:
                 slots.append((key_reading, handle, path + label, members))
 
     def _written_out(
-        self, columns: Columns, read: ReadValue, text: str, place: int, depth: int
+        self, columns: Suggested, read: ReadValue, text: str, place: int, depth: int
     ) -> Reading | None:
         """Bound parameters as the text of a tuple. Not cached, as no place records the statement."""
         with contextlib.suppress(TooDeepError):
             members, end = read_literal(text, 0) if len(text) <= MAX_TEXT_CHARACTERS else ([], 0)
             values = members[0][1] if end == len(text) else None
             if is_array(values) and not any(type(v) is str and at.codec is VERBATIM for _, v, at in values):
-                return container(text, self.slots(values, place, depth + 1, read, under(values, columns)))
+                headed = of_parameters(values, columns)
+                return container(text, self.slots(values, place, depth + 1, read, headed))
         return read(text, place, depth)
 
     def _owner(self, place: int, key: str) -> Guess | None:

@@ -13,7 +13,7 @@ ORDINARY = frozenset(Path(__file__).with_name("ordinary_words.txt").read_text("u
 _MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0981-\u0df3"
 WORD = re.compile(rf"((?:[^\W_{UNSPACED}]++|[{_MARKS}])++|[{UNSPACED}])")
 
-_JARGON = frozenset("api args db http json kwargs llm metadata sdk sku telemetry url uuid".split())
+_JARGON = frozenset("api args db http json kwargs llm metadata qty sdk sku telemetry url uuid".split())
 _COMMONPLACE = ORDINARY | _JARGON | {f"{n:0{width}}" for width in (1, 2, 3) for n in range(10**width)}
 _ASCII_WORD = re.compile("([A-Za-z0-9]+)")
 _ASCII_WORDS = bytes(c if chr(c).isascii() and chr(c).isalnum() else 32 for c in range(256)).lower()
