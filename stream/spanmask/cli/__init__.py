@@ -1,5 +1,6 @@
 """The `spanmask` command. Each subcommand's module loads only when it is run, so help is instant."""
 
+import atexit
 import gc
 import importlib
 from typing import Any
@@ -66,6 +67,7 @@ def collect_garbage_seldom() -> None:
     # The engine's caches are many objects, and all work stops while the collector walks them.
     # So keep the young generations small, and full collections rare.
     gc.set_threshold(20_000, 1, 100)
+    atexit.register(gc.freeze)  # or the last collection frees them one by one
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
