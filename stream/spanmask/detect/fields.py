@@ -15,11 +15,11 @@ _NO_VALUE = frozenset(
     {"", "none", "null", "nil", "n/a", "unknown", "undefined", "true", "false"}
     | {"enabled", "disabled", "visible", "hidden", "required", "optional"}
 )
-_TYPES = (
+_SQL_AND_TYPES = (
     "string str text varchar integer int int32 int64 i32 i64 bigint number numeric float64 f64 object array "
-    "boolean uuid date timestamp datetime64[ns]"
+    "boolean uuid date timestamp datetime64[ns] asc desc"
 )
-_TYPES_AND_GAPS = frozenset(f"{_TYPES} {_TYPES.upper()} NaN NaT <NA>".split())
+_TYPES_AND_GAPS = frozenset(f"{_SQL_AND_TYPES} {_SQL_AND_TYPES.upper()} NaN NaT <NA>".split())
 
 
 def _is(regex: str) -> Test:

@@ -9,8 +9,9 @@ from spanmask.formats.document import Member
 from spanmask.nesting.opening import open_literal
 from spanmask.policy.places import Guess, Places
 
-# What is suggested for a column, by its number, or for a value, by its member's `id`.
-Suggested: TypeAlias = dict[int, tuple[Guess, ...]]
+# What is suggested for each column, by its number; and for each value, by its member's `id`.
+Columns: TypeAlias = dict[int, tuple[Guess, ...]]
+Headed: TypeAlias = dict[int, tuple[Guess, ...]]
 
 _SAMPLE_ROWS = 8
 _YEARS = range(1990, 2100)
@@ -57,7 +58,7 @@ def _are_pairs(rows: list[list[Member]]) -> bool:
     return len(keys) == len(rows) and len({key[0].isupper() for key in keys}) == 1
 
 
-def in_pairs(rows: list[Member], places: Places) -> Suggested:
+def in_pairs(rows: list[Member], places: Places) -> Headed:
     """A list of pairs is an object written another way, so there even an ordinary word is a value."""
     pairs = [_cells(row) for _, row, _ in rows]
     return {id(pair[1]): _of_second(pair, places) for pair in pairs} if _are_pairs(pairs) else {}
@@ -126,19 +127,19 @@ def _is_heading(cell: object) -> bool:
     return bool(_could_be_heading(cell)) if type(cell) is str else type(cell) is int and cell in _YEARS
 
 
-def under(array: list[Member], columns: Suggested) -> Suggested:
+def under(array: list[Member], columns: Columns) -> Headed:
     """What its column suggests for each value of the array, or of its rows."""
     return _by_column(_rows(array) if array else [], columns)
 
 
-def of_parameters(array: list[Member], columns: Suggested) -> Suggested:
+def of_parameters(array: list[Member], columns: Columns) -> Headed:
     """An array among them is one value, as for `= ANY($1)`, unless each is the row for one execution."""
-    are_arrays = all(is_array(value) for _, value, _ in array)
-    is_one_row = not are_arrays or len(array) == len(columns) != width(array)
+    are_arrays = all(type(value) is list for _, value, _ in array)
+    is_one_row = len(array) == len(columns) and not (are_arrays and width(array) == len(columns))
     return _by_column([array], columns) if is_one_row else under(array, columns)
 
 
-def _by_column(rows: list[object], columns: Suggested) -> Suggested:
+def _by_column(rows: list[object], columns: Columns) -> Headed:
     return {
         id(cell): columns[index] for row in rows for index, cell in enumerate(_cells(row)) if index in columns
     }

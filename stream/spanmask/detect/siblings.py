@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cached_property
 
 from spanmask.detect import headings
-from spanmask.detect.headings import Suggested
+from spanmask.detect.headings import Columns, Headed
 from spanmask.formats.document import Member
 from spanmask.nesting.sql import bound_columns
 from spanmask.policy.names import words_of
@@ -68,7 +68,7 @@ class Siblings:
         has_tokens = is_array or (value is not None and key.lower().startswith("token"))
         return "." in key or (has_tokens and self._are_probabilities)
 
-    def columns_of(self, index: int) -> Suggested:
+    def columns_of(self, index: int) -> Columns:
         """If the member holds a statement's parameters or a table's rows: what each position suggests."""
         key, value, _ = self._members[index]
         if bound := self._bound(index):
@@ -79,7 +79,7 @@ class Siblings:
                     return columns
         return {}
 
-    def headed(self, index: int, array: list[Member]) -> Suggested:
+    def headed(self, index: int, array: list[Member]) -> Headed:
         """What is suggested for each value in the member's array, by the value's `id`."""
         if bound := self._bound(index):
             return headings.of_parameters(array, self._suggested(bound))
@@ -100,7 +100,7 @@ class Siblings:
         near = self._members[max(0, index - _NEARBY) : index][::-1] + self._members[index : index + _NEARBY]
         return _first_statement(near) or self._statement
 
-    def _suggested(self, names: dict[int, str]) -> Suggested:
+    def _suggested(self, names: dict[int, str]) -> Columns:
         """A name that is inferred can only be a reason to mask, never to keep."""
         columns = {index: self._places.named(name) for index, name in names.items()}
         if any(map(_is_of_a_person, columns.values())):
@@ -108,9 +108,9 @@ class Siblings:
         return columns
 
     @cached_property
-    def _listed(self) -> dict[int, list[tuple[list[Member], Suggested]]]:
+    def _listed(self) -> dict[int, list[tuple[list[Member], Columns]]]:
         """By their length: the arrays that list columns, and their suggestions. Those with any come first."""
-        listed: dict[int, list[tuple[list[Member], Suggested]]] = {}
+        listed: dict[int, list[tuple[list[Member], Columns]]] = {}
         for listing, names in headings.column_lists(self._members):
             listed.setdefault(len(names), []).append((listing, self._suggested(dict(enumerate(names)))))
         return {width: sorted(found, key=lambda f: not any(f[1].values())) for width, found in listed.items()}

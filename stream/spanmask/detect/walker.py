@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 from spanmask.detect.findings import Path
-from spanmask.detect.headings import Suggested, are_rows, is_array, of_parameters
+from spanmask.detect.headings import Columns, Headed, are_rows, is_array, of_parameters
 from spanmask.detect.leaves import with_cut_tail
 from spanmask.detect.readings import Reading
 from spanmask.detect.siblings import Siblings, owner, siblings_matter, tool_among
@@ -50,7 +50,7 @@ class Walker:
         self.chunks_met = 0  # grows whenever a key is met that is named like part of a stream
 
     def slots(
-        self, members: list[Member], place: int, depth: int, read: ReadValue, headed: Suggested | None = None
+        self, members: list[Member], place: int, depth: int, read: ReadValue, headed: Headed | None = None
     ) -> list[Slot]:
         """The keys and values in which something is, or may yet be, found. A span's own have depth 0."""
         slots: list[Slot] = []
@@ -64,7 +64,7 @@ class Walker:
         path: Path,
         depth: int,
         read: ReadValue,
-        headed: Suggested | None,
+        headed: Headed | None,
         slots: list[Slot],
     ) -> None:
         places = self.places
@@ -116,7 +116,7 @@ class Walker:
                 slots.append((key_reading, handle, path + label, members))
 
     def _written_out(
-        self, columns: Suggested, read: ReadValue, text: str, place: int, depth: int
+        self, columns: Columns, read: ReadValue, text: str, place: int, depth: int
     ) -> Reading | None:
         """Bound parameters as the text of a tuple. Not cached, as no place records the statement."""
         with contextlib.suppress(TooDeepError):

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise
 
 # Of a string. A quote inside a word ends nothing: it had a backslash, which may have been undone by now.
 STRING_CHARACTER = r"(?:[^']|''|(?<=[\w\\])'(?=\w))"
@@ -22,7 +21,11 @@ _TOKEN = re.compile(
 _INSERT = re.compile(r"(?i)\(([\w\s,\"`\[\].]{1,2000}+)\)\s*+values\s*+(?=\()")
 # Among values, little can follow a string, so a quote after a letter and before anything else is in it.
 _APOSTROPHE = r"(?<=[a-z\\])'(?!\s*+(?:[,)\]:|]|(?i:as|collate)\s|\Z))"
-_IN_ROW = re.compile(rf"""'((?:{STRING_CHARACTER}|{_APOSTROPHE})*+)'?|"([^"]*+)"|[][(),]""")
+_STRING = rf"""(?<![a-z]{{2}})'((?:{STRING_CHARACTER}|{_APOSTROPHE})*+)(?:'|(\Z))|"([^"\n]*+)\""""
+_IN_ROW = re.compile(rf"{_STRING}|(?P<mark>[][(),])|(?P<next>(?i:\binsert\s++into\b))")
+# As in `'x'`, `DATE 'x'`, `crypt('x', …)` and `ARRAY['x', 'y']`.
+_first_string = re.compile(rf"\s*+(?:\w*+\s*+[(\[]\s*+)*+(?:\w++\s*+)?(?:{_STRING})").match
+_next_string = re.compile(rf"\s*+,\s*+(?:{_STRING})").match
 _next_row = re.compile(r"\s*+,\s*+(?=\()").match
 
 
@@ -34,10 +37,11 @@ def bound_columns(text: str) -> dict[int, str]:
     bound: dict[int, str] = {}
     listed: list[str] = []  # the names in the latest brackets
     inserted: list[str] = []  # the columns of an insert, while its values are read
+    first = 0 if "@p0" in text else 1  # as .NET counts
     name, marks, depth, cell = "", 0, 0, 0
     for token in _TOKEN.finditer(text, verb.start()):
         if token["mark"]:
-            index = int(token["number"]) - 1 if token["number"] else marks
+            index = int(token["number"]) - first if token["number"] else marks
             bound.setdefault(index, inserted[cell] if cell < len(inserted) else name)
             marks += 1
         elif token["values"]:
@@ -52,33 +56,46 @@ def bound_columns(text: str) -> dict[int, str]:
             depth -= 1
         elif token[0] == ",":
             cell += depth == 1
-    return {index + 1: column for index, column in bound.items()} if -1 in bound else bound  # .NET has a @p0
+    return bound
 
 
 def inserted_values(text: str) -> Iterator[tuple[str, int, int]]:
     """The column, start and end of each."""
-    for insert, following in pairwise([*_INSERT.finditer(text), None]):
-        assert insert
-        columns = [name.strip(' \r\n\t"`[]') for name in insert[1].split(",")]
-        for cell, start, end in _values(text, insert.end(), following.start() if following else len(text)):
+    at = 0
+    while insert := _INSERT.search(text, at):
+        columns, at = [name.strip(' \r\n\t"`[]') for name in insert[1].split(",")], insert.end()
+        for cell, start, at in _cells(text, insert.end()):
             if cell < len(columns):
-                yield columns[cell], start, end
+                yield from ((columns[cell], *span) for span in _values_in(text, start, at))
 
 
-def _values(text: str, start: int, end: int) -> Iterator[tuple[int, int, int]]:
-    """By their number in the row. Of an expression, only its first string and those beside that."""
-    depth = cell = strings_at = 0
-    for token in _IN_ROW.finditer(text, start, end):
-        if token.lastindex:
-            if (strings_at := strings_at or depth) == depth:
-                yield cell, *token.span(token.lastindex)
-        elif token[0] in "([":
-            start, cell = (start, cell) if depth else (token.end(), 0)
-            depth += 1
-        else:
+def _cells(text: str, start: int) -> Iterator[tuple[int, int, int]]:
+    """The number in its row, the start and the end of each. The last may be cut off."""
+    depth = cell = 0
+    end = len(text)
+    for token in _IN_ROW.finditer(text, start):
+        if token["next"]:
+            end = token.start()
+            break
+        if (mark := token["mark"]) in ("(", "["):
+            if (depth := depth + 1) == 1:
+                start, cell = token.end(), 0
+        elif mark:
             if depth == 1:
-                if not strings_at and (bare := text[start : token.start()]).strip():
-                    yield cell, token.start() - len(bare.lstrip()), start + len(bare.rstrip())
-                start, cell, strings_at = token.end(), cell + 1, 0
-            if token[0] != "," and not (depth := depth - 1) and not _next_row(text, token.end()):
+                yield cell, start, token.start()
+                start, cell = token.end(), cell + 1
+            if mark != "," and not (depth := depth - 1) and not _next_row(text, token.end()):
                 return
+    yield cell, start, end
+
+
+def _values_in(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
+    if not (string := _first_string(text, start, end)):
+        bare = text[start:end].strip()
+        if bare and "\n" not in bare and "'" not in bare:
+            yield (at := text.index(bare, start)), at + len(bare)
+    while string:
+        left, right = string.span(3 if string[1] is None else 1)
+        is_cut = string[2] is not None and "\n" in string[1]  # what follows its line is no longer SQL
+        yield left, text.index("\n", left) if is_cut else right
+        string = _next_string(text, string.end(), end)

@@ -2,7 +2,7 @@
 
 import re
 
-from spanmask.detect.tables.aligned import in_frames, in_pairs
+from spanmask.detect.tables.aligned import beside_names, in_frames
 from spanmask.detect.tables.delimited import in_columns, sideways
 from spanmask.detect.tables.lines import LINE, Cell, Named
 
@@ -25,5 +25,5 @@ def cells_in_tables(text: str, named: Named) -> list[Cell]:
     cells += sideways(text, named) if "|" in text else ()
     cells += in_columns(text, named)
     cells += in_frames(text, named) if "  " in text else ()
-    cells += in_pairs(text, named) if "  " in text or "\t" in text else ()
+    cells += beside_names(text, named) if "  " in text or "\t" in text else ()
     return cells

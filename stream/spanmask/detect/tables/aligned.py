@@ -10,8 +10,11 @@ from spanmask.detect.words import is_commonplace
 _HEADER = re.compile(rf"(?m)^(?=[^\n]{{0,400}}?  \S)({IN_HEADING}{{3,400}}+)\\?\r?\n")
 _SERIES_FOOTER = re.compile(r"(?m)^(?:Name: ([^,\n]{1,100}+), )?(?:Length: \d++, )?dtype: (int)?")
 _SERIES_ROW = re.compile(r"(\S++(?: \S++)*+)  ++([^\r\n]++)\r?\n")
-_PAIR = re.compile(r"(?m)^(\w{1,40}+(?: \w{1,40}+){0,2}+)(?:\t|  ++)(\S++(?: \S++){0,3}+) *+\r?$")
-_LINE = re.compile(r"[^\r\n]++(?:\r?\n)?")
+_NAME_AND_VALUE = re.compile(
+    r"(?m)^(\w{1,40}+(?: \w{1,40}+){0,2}+)(?:\t|  ++)([\w+][^\s(]*+(?: [A-Z\d][^\s(]*+){0,3}+) *+\r?$"
+    r"(?!\n\d)"  # a header, with numbers under it
+)
+_LINE_AND_END = re.compile(r"[^\r\n]++(?:\r?\n)?")
 _CHUNK = re.compile(r"\S++(?: \S++)*+")  # between runs of spaces
 _WORD = re.compile(r"\S++")
 _is_index_name = re.compile(r"[^\W\d]\w*+(?: \w++){0,2}").fullmatch
@@ -24,18 +27,20 @@ def in_frames(text: str, named: Named) -> Iterator[Cell]:
         top = rows[-1].start() if rows else footer.start()
         above = text[max(at, top - 100) : top].removesuffix("\n").rpartition("\n")[2].strip()
         index = named(above) if _is_index_name(above) else ()
+        # No name is an integer, so such a series counts something about each column.
+        has_counts = footer[2] and any(g.treatment == "person" for row in rows for g in named(row[1]))
         for row in rows:
             yield index, *row.span(1)
-            is_count = footer[2] and not footer[1] and len(row[2]) < 4  # as of each column's gaps
+            is_count = has_counts and len(row[2]) < 4
             yield () if is_count else named(row[1]) or named(footer[1] or ""), *row.span(2)
         yield from _aligned(text, at, top, named)
         at = footer.end()
     yield from _aligned(text, at, len(text), named)
 
 
-def in_pairs(text: str, named: Named) -> Iterator[Cell]:
+def beside_names(text: str, named: Named) -> Iterator[Cell]:
     """A name, a gap and a value. Ordinary words after the gap are more often a heading or an explanation."""
-    for pair in _PAIR.finditer(text):
+    for pair in _NAME_AND_VALUE.finditer(text):
         if (guesses := named(pair[1])) and not is_commonplace(pair[2]) and not named(pair[2]):
             is_header = pair[0].isupper() and " " in pair[2]
             yield () if is_header else guesses, *pair.span(2)
@@ -54,7 +59,7 @@ def _aligned(text: str, at: int, end: int, named: Named) -> Iterator[Cell]:
     """Each value starts or ends where its heading does, but for an index."""
     while header := _HEADER.search(text, at, end):
         names, at, index = header[1], header.end(), ""
-        while line := _LINE.match(text, at := past_rules(text, at), end):
+        while line := _LINE_AND_END.match(text, at := past_rules(text, at), end):
             row = _flush_right(names, line[0]) or _in_chunks(names, line[0])
             if not row and at == header.end() and line[0][0] != " " and "  " in line[0].rstrip():
                 # The header has lost its indent, or gained a prefix.

@@ -16,10 +16,8 @@ _SPARE_CELLS = 20  # in one row, or stray quotes could make a row of all the tex
 _SIDEWAYS_ROW = re.compile(r"(?m)^\|([^|\n]{1,40}+)\|([^|\n]{1,200}+)\|[ \r]*+(?:\n(?!\|[ :]*-)|\Z)")
 _rule_is_near = re.compile(rf"(?m)(?:.{{0,400}}+\n)?{RULE}\r*+$").match  # a row of types may come between
 
-_INDENTED_CODE = (
-    r"\t.{0,400}+[\r\n]{1,8}+[\t})]"  # under the empty heading of an index, a row starts with a value
-)
-_IN_LATER_HEADING = rf"(?:{IN_HEADING}++|(?!\1)[,;])"  # by now the delimiter is known
+_INDENTED_CODE = r"\t++[^\t\n]{0,400}+[\r\n]{1,8}+[\t})]"
+_IN_LATER_HEADING = rf"(?:{IN_HEADING}++|(?!\1),)"  # by now the delimiter is known
 _HEADER = re.compile(
     rf"(?m)^(?!{_INDENTED_CODE}){IN_HEADING}{{0,80}}+([,|\t;])(?=\1*+{IN_HEADING})"
     rf"(?:{_IN_LATER_HEADING}|\1){{1,400}}+\r*+\n"
@@ -30,7 +28,8 @@ _CELLS = {
     )
     for d in ",|\t;"
 }
-_could_be_heading = re.compile(r"(?!\W*+\d|.*\d{5})[^@\n]{0,80}").fullmatch
+_is_data = re.compile(r"\W*+(?!(?:19|20)\d\d\b)\d|.*?(?:\d{5}|@)").match  # a year may be a heading
+_is_plain_header = re.compile(r"(?i)\|?(?:[ *]*+[a-z][a-z_ *]*+\|?){2,}+\s*+").fullmatch
 
 
 def sideways(text: str, named: Named) -> Iterator[Cell]:
@@ -46,23 +45,21 @@ def sideways(text: str, named: Named) -> Iterator[Cell]:
 
 
 def in_columns(text: str, named: Named) -> Iterator[Cell]:
-    at, body_at = 0, -1  # of a table with a rule under its header, whose other lines are no headers
+    at, body = 0, (0, 0)  # where a ruled table's next row would start, and its width: that is no header
     while header := _HEADER.search(text, at):
-        names = header[0].rstrip("\r\n").split(header[1])
-        is_ruled = (at := past_rules(text, header.end())) > header.end()
-        is_in_body = header.start() == body_at and not is_ruled
-        body_at = at if is_ruled or is_in_body else -1
-        if is_in_body or "/*" in header[0] or (header[1] == "," and _is_sentence(names)):
+        delimiter, at = header[1], past_rules(text, header.end())
+        names, is_ruled = header[0].rstrip("\r\n").split(delimiter), at > header.end()
+        is_in_body = delimiter == "|" and not is_ruled and body == (header.start(), len(names))
+        if is_in_body or (is_ruled and _is_plain_header(header[0])):
+            body = at, len(names)
+        if is_in_body or "/* " in header[0] or (delimiter == "," and _is_sentence(names)):
             continue
-        columns = [() if header[1] != "|" and name.count(" ") > 2 else named(name) for name in names]
-        values = [index for index, name in enumerate(names) if index and name.strip(' "*').lower() == "value"]
-        if any(columns) or values:
-            for row, end in _rows(header, len(columns), named):
-                yield from ((guesses, *span) for guesses, span in zip(columns, row, strict=False))
-                yield from (
-                    (named(text[slice(*row[index - 1])]), *row[index]) for index in values if index < len(row)
-                )
-                at = end
+        columns = [() if delimiter != "|" and name.count(" ") > 2 else named(name) for name in names]
+        values = {index for index, name in enumerate(names) if index and name.strip(' "*').lower() == "value"}
+        for row, end in _rows(header, len(columns), named) if any(columns) or values else ():
+            for index, (guesses, span) in enumerate(zip(columns, row, strict=False)):
+                yield named(text[slice(*row[index - 1])]) if index in values else guesses, *span
+            at = end
 
 
 def _is_sentence(names: list[str]) -> bool:
@@ -75,21 +72,29 @@ def _is_sentence(names: list[str]) -> bool:
 def _rows(header: re.Match[str], width: int, named: Named) -> Iterator[tuple[list[Span], int]]:
     """The cells and the end of each."""
     text, delimiter = header.string, header[1]
-    may_be_prose = delimiter in ",;" and delimiter + " " not in header[0]
-    at, odd = header.end(), 0
-    while odd <= _ODD_LINES and at < len(text):
+    is_tight = delimiter in ",;" and delimiter + " " not in header[0]
+    most_odd = 0 if delimiter == "," and not is_tight else _ODD_LINES  # only a tight header is surely one
+    at, odd, is_parted = header.end(), 0, False
+    is_double_spaced = text.startswith(("\n", "\r"), at)
+    while odd <= most_odd and at < len(text):
         row, at = _row(text, start := past_rules(text, at), delimiter, width + _SPARE_CELLS)
-        is_doubtful = odd or len(row) < width
-        if is_doubtful and _is_header([text[slice(*span)] for span in row], named, past_rules(text, at) > at):
-            break
-        if may_be_prose and (odd or len(row) > width):
+        is_parted |= text[start:at].isspace()
+        if is_tight and (is_parted or len(row) != width):
             row = _rejoined(text, row)
-        lacks_last_cells = may_be_prose and not odd and 1 < len(_rejoined(text, row)) == len(row) < width
-        odd = 0 if len(row) == width or lacks_last_cells else odd + 1
-        if not odd:
-            yield row, at
-            if text.find("\n", start, at - 1) >= 0:
-                yield from ((line, at) for line in _without_quoting(text, start, at, delimiter, width))
+        if len(row) != width:
+            is_ragged = is_tight and not odd and len(row) > 1
+            if not is_ragged or any(map(named, _as_headings(text, row))):
+                odd += 1
+                continue
+        elif odd:
+            names = _as_headings(text, row)
+            is_plain = names and is_parted and not is_double_spaced and all(map(is_commonplace, names))
+            if is_plain or any(map(named, names)) or past_rules(text, at) > at:
+                break  # the next table's header
+        yield row, at
+        if text.find("\n", start, at - 1) >= 0:
+            yield from ((line, at) for line in _without_quoting(text, start, at, delimiter, width))
+        odd, is_parted = 0, False
 
 
 def _row(text: str, at: int, delimiter: str, most: int) -> tuple[list[Span], int]:
@@ -102,13 +107,10 @@ def _row(text: str, at: int, delimiter: str, most: int) -> tuple[list[Span], int
     return [], text.find("\n", at) + 1 or len(text)
 
 
-def _is_header(cells: list[str], named: Named, is_ruled: bool) -> bool:
-    """Of the next table."""
-    if len(cells) < 2 or not all(map(_could_be_heading, cells)):
-        return False
-    return (
-        is_ruled or any(map(named, cells)) or all(cell.islower() and is_commonplace(cell) for cell in cells)
-    )
+def _as_headings(text: str, row: list[Span]) -> list[str]:
+    """Nothing, if a cell is plainly data."""
+    cells = [text[slice(*span)] for span in row]
+    return [] if any(map(_is_data, cells)) else cells
 
 
 def _rejoined(text: str, row: list[Span]) -> list[Span]:
