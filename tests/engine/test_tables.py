@@ -80,6 +80,7 @@ TEXTS = [
     "Thanks for your phone  call\nIt was good to hear from you.  Bye\n",
     "| Field | Value |\n|---|---|\n| password | «secret:window» |\n| last_name | «person:li» |\n",
     "| password | «secret:window» |",
+    "id,city\r1,«address:Ely»\r",
     "account_id\trevenue_q1\r\n«account:4471902»\t5\r\n",
     "id,surname,note\n1,«person:Zorb»,a,b\n2,«person:Vex»\n",
     "INSERT INTO u(n,city,m) VALUES(1,'«address:Ely»',2);\nINSERT INTO u(n,city,m) VALUES(3,NULL,4);\n",

@@ -32,6 +32,7 @@ def cells_in(text: str, named: Named) -> list[Cell]:
         cells += _comparisons(text, named)
     if "$1 = '" in text or "Key (" in text:
         cells += _postgres_details(text, named)
+    text = text if "\n" in text else text.replace("\r", "\n")  # as spreadsheets on a Mac may end lines
     return cells + cells_in_tables(text, named) if "|" in text or "\n" in text else cells
 
 
