@@ -17,7 +17,7 @@ _NO_VALUE = frozenset(
 )
 _SQL_AND_TYPES = (
     "string str text varchar integer int int32 int64 i32 i64 bigint number numeric float64 f64 object array "
-    "boolean uuid date timestamp datetime64[ns] asc desc"
+    "boolean uuid timestamp datetime64[ns] asc desc"
 )
 _TYPES_AND_GAPS = frozenset(f"{_SQL_AND_TYPES} {_SQL_AND_TYPES.upper()} NaN NaT <NA>".split())
 
@@ -58,7 +58,7 @@ _BY_NAME: dict[str, Test] = {
     "phone": _is_short_with_digits,
     "person": _is_short,
     "address": lambda value: len(value) < 500 and not _is_host_or_path(value),
-    "dob": lambda value: len(value) < 100 and value not in ORDINARY,
+    "dob": lambda value: len(value) < 100 and value.lower() not in ORDINARY,
     "card": _is_short_with_digits,
     "iban": _is_short_with_digits,
     "national_id": _is_short_with_digits,

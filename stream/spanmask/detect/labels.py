@@ -39,7 +39,9 @@ _UNQUOTED = {
 }
 _is_call_or_look_up = re.compile(r"[a-z_][a-z_.]{0,80}+[(\[]|[A-Z]{2,12}+\((?:\?|\$\d|%s|[:@]\w++)[):]").match
 _NEXT_SETTING = re.compile(r"[;&][A-Za-z][\w ]{0,30}=")
-_is_bound_parameter = re.compile(r"\?|\$\d+|%s|%\(\w+\)s|[:@]\w+|\$?\{\{? ?[\w.]* ?\}?\}?|\*+").fullmatch
+_is_bound_parameter = re.compile(
+    r"\?|\$\d+|%s|%\(\w+\)s|[:@]\w+|\$?\{\{?(?:\w*| ?[\w.]+ ?\})\}?\}?|\*+"
+).fullmatch
 _is_bare_sql = re.compile(
     r"""(?<!["'`])(?:DEFAULT|CURRENT_[A-Z]+|[A-Za-z_]+\(\)|(?i:\w*char)\(\d+\))"""
 ).fullmatch

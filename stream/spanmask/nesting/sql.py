@@ -9,9 +9,11 @@ STRING_CHARACTER = r"(?:[^']|''|(?<=[\w\\])'(?=\w))"
 _LONGEST_STATEMENT = 20_000
 _VERB = re.compile(r"(?i)\b(?:(?:insert|replace)\s+(?:\w+\s+){0,2}into|update|select|delete\s+from)\s")
 _CLAUSE = re.compile(r"(?i)\b(?:where|values|set)\b")
+_COMMENT = r"--[^\n]*+|/\*(?:[^*]|\*(?!/))*+(?:\*/)?"
+_GAP = rf"(?:\s|{_COMMENT})*+"
 _TOKEN = re.compile(
-    f"'{STRING_CHARACTER}*+'? |"
-    r""" --[^\n]*+ | /\*(?:[^*]|\*(?!/))*+ | ::\w++
+    f"'{STRING_CHARACTER}*+'? | {_COMMENT} |"
+    r""" ::\w++
     | (?<!\w)(?P<mark>\?(?!\d) | %s\b | (?:[?$:]|@p)(?P<number>\d{1,5})\b)
     | (?P<values>\bvalues\b)
     | \b(?:i?like|in|not|is|between|and|any|lower|upper)\b | \w++(?=\()  # between a column and its value
@@ -20,13 +22,14 @@ _TOKEN = re.compile(
 )
 _INSERT = re.compile(r"(?i)\(([\w\s,\"`\[\].]{1,2000}+)\)\s*+values\s*+(?=\()")
 # Among values, little can follow a string, so a quote after a letter and before anything else is in it.
-_APOSTROPHE = r"(?<=[a-z\\])'(?!\s*+(?:[,)\]:|]|(?i:as|collate)\s|\Z))"
+_APOSTROPHE = r"(?<=[a-z\\])'(?!\s*+(?:[,)\]:|]|--|/\*|(?i:as|collate)\s|\Z))"
 _STRING = rf"""(?<![a-z]{{2}})'((?:{STRING_CHARACTER}|{_APOSTROPHE})*+)(?:'|(\Z))|"([^"\n]*+)\""""
-_IN_ROW = re.compile(rf"{_STRING}|(?P<mark>[][(),])|(?P<next>(?i:\binsert\s++into\b))")
+_IN_ROW = re.compile(rf"{_STRING}|{_COMMENT}|(?P<mark>[][(),])|(?P<next>(?i:\binsert\s++into\b))")
 # As in `'x'`, `DATE 'x'`, `crypt('x', …)` and `ARRAY['x', 'y']`.
-_first_string = re.compile(rf"\s*+(?:\w*+\s*+[(\[]\s*+)*+(?:\w++\s*+)?(?:{_STRING})").match
+_first_string = re.compile(rf"{_GAP}(?:\w*+\s*+[(\[]\s*+)*+(?:\w++\s*+)?(?:{_STRING})").match
 _next_string = re.compile(rf"\s*+,\s*+(?:{_STRING})").match
-_next_row = re.compile(r"\s*+,\s*+(?=\()").match
+_bare_value = re.compile(rf"{_GAP}((?:(?!--|/\*)[^\s']| ++(?!--|/\*)(?=[^\s']))++){_GAP}").fullmatch
+_next_row = re.compile(rf"{_GAP},?{_GAP}(?=\()").match
 
 
 def bound_columns(text: str) -> dict[int, str]:
@@ -90,10 +93,8 @@ def _cells(text: str, start: int) -> Iterator[tuple[int, int, int]]:
 
 
 def _values_in(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
-    if not (string := _first_string(text, start, end)):
-        bare = text[start:end].strip()
-        if bare and "\n" not in bare and "'" not in bare:
-            yield (at := text.index(bare, start)), at + len(bare)
+    if not (string := _first_string(text, start, end)) and (bare := _bare_value(text, start, end)):
+        yield bare.span(1)
     while string:
         left, right = string.span(3 if string[1] is None else 1)
         is_cut = string[2] is not None and "\n" in string[1]  # what follows its line is no longer SQL
