@@ -123,7 +123,8 @@ TEXTS = [
     'WHERE city = $1 LIMIT $2  [["city", "«address:Xanth»"], ["LIMIT", 1]]',
     "setting,value,since\npassword,«secret:window»,2020\nplan,gold,2021\ncity,«address:Ely»,2022\n",
     "+------+---+\n| city | n |\n+------+---+\n| «address:bath» | 1 |\n+------+---+",
-    "| Column | Type |\n|---|---|\n| password | TEXT |\n| city | text |\n| birth_date | date |\n| dob | DATE |",
+    "| Column | Type |\n|---|---|\n| password | TEXT |\n| city | text |\n| birth_date | date |\n"
+    "| dob | DATE |",
     'id,note,account_id\n1,"hi,«account:71»\n2,ok,«account:72»\n3,bye",«account:73»\n',
     "id,account_id,channel\n1,«account:71»,web\n...\n8,«account:72»,phone\n9,«account:73»,web\n",
     "id,note,account_id\n1,late, again,«account:71»\n8,wrong address,«account:72»\n",
